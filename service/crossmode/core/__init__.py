@@ -1,0 +1,1 @@
+"""Pure numerics on numpy and scipy. docs/methods.md gives the formulas."""

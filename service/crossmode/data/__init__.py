@@ -1,0 +1,1 @@
+"""Labelled tables: reading them, picking their columns and joining their rows."""

@@ -1,0 +1,107 @@
+"""A dataset: one labelled table, with row keys and named columns of numbers or text."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from crossmode.core.arrays import Floats
+from crossmode.core.tiles import spans
+from crossmode.data.geometry import Geometry
+
+KeyRole = Literal["id", "session", "run", "condition"]
+Cells = list[str | None]
+TILE_CELLS = 2**18
+
+
+class Key(BaseModel, frozen=True):
+    column: str
+    values: Cells
+
+
+class Labels(BaseModel, frozen=True):
+    """All of a dataset but its numbers."""
+
+    # Distinct names, one for each column of the values. Keys are not among them.
+    columns: list[str]
+    # Empty for data without ids. Ids may repeat or be missing: the join decides what that means.
+    keys: dict[KeyRole, Key] = {}
+    # The cells as written, None where missing, for each column that has a cell which is not a
+    # number or that a number would misspell (007).
+    text: dict[str, Cells] = {}
+    # Columns taken only when named exactly, each with what it is: "a row counter".
+    bookkeeping: dict[str, str] = {}
+    # Numbers that were read as missing, by column.
+    missing_codes: dict[str, list[float]] = {}
+    # Names of the values of a coded column, where the file gives them: {"sex": {"1": "male"}}.
+    levels: dict[str, dict[str, str]] = {}
+    geometry: Geometry | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    labels: Labels
+    # (rows, columns), float32 or float64, C-ordered; NaN where a cell is missing or is text.
+    values: NDArray[Any]
+    # (3, columns): the count, minimum and maximum of each column's numbers.
+    ranges: Floats
+    # What the reader assumed, in sentences.
+    notices: tuple[str, ...] = ()
+    # SHA-256 of the values and labels, once saved.
+    digest: str = ""
+
+    @classmethod
+    def of(cls, values: NDArray[Any], labels: Labels, notices: tuple[str, ...] = ()) -> Self:
+        return cls(labels, values, _column_ranges(values), notices)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def columns(self) -> list[str]:
+        return self.labels.columns
+
+    @property
+    def id_column(self) -> str | None:
+        return self.labels.keys["id"].column if "id" in self.labels.keys else None
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.columns, range(len(self.columns)), strict=True))
+
+    def has(self, name: str) -> bool:
+        return (
+            any(key.column == name for key in self.labels.keys.values()) or name in self.positions
+        )
+
+    def cells(self, name: str) -> Cells:
+        """Any column or key as text, None where missing."""
+        for key in self.labels.keys.values():
+            if key.column == name:
+                return key.values
+        if name in self.labels.text:
+            return self.labels.text[name]
+        return [number_text(value) for value in self.values[:, self.positions[name]].tolist()]
+
+
+def number_text(value: float) -> str | None:
+    """A number as people write it in a label: 3, not 3.0."""
+    return None if value != value else repr(value).removesuffix(".0")
+
+
+def _column_ranges(values: NDArray[Any]) -> Floats:
+    n_rows, n_columns = values.shape
+    ranges = np.full((3, n_columns), np.nan)
+    count, low, high = ranges
+    count[:] = n_rows
+    for rows in spans(n_rows, max(8, TILE_CELLS // max(n_columns, 1))):
+        tile = values[rows]
+        np.fmin(low, np.fmin.reduce(tile, axis=0), out=low)
+        np.fmax(high, np.fmax.reduce(tile, axis=0), out=high)
+        if (gaps := np.isnan(tile)).any():
+            count -= gaps.sum(axis=0)
+    return ranges

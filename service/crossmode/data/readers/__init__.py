@@ -1,0 +1,1 @@
+"""Readers turn an uploaded file into a dataset."""

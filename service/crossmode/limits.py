@@ -1,0 +1,16 @@
+"""Limits on input, all set above real use. Each is also a CROSSMODE_* setting."""
+
+from pydantic import BaseModel, PositiveInt
+
+GIB = 2**30
+
+
+class Limits(BaseModel):
+    max_upload_bytes: PositiveInt = 16 * GIB
+    max_expanded_bytes: PositiveInt = 64 * GIB
+    max_cells: PositiveInt = 1_000_000_000
+    max_columns: PositiveInt = 2_000_000
+    max_archive_members: PositiveInt = 200_000
+    max_resamples: PositiveInt = 100_000
+    max_result_rows: PositiveInt = 100_000_000
+    max_job_memory_bytes: PositiveInt = 16 * GIB
