@@ -1,0 +1,1 @@
+"""Where computations run: threads, child processes and Dask."""

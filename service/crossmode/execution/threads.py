@@ -1,0 +1,65 @@
+"""Parallel work on one machine: threads, with BLAS held to one thread in each."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import cast
+
+from threadpoolctl import ThreadpoolController
+
+from crossmode.core.parallel import Batch, Outcome, Shared, Work
+from crossmode.limits import Limits
+
+
+@dataclass(frozen=True)
+class ThreadExecutor:
+    pool: ThreadPoolExecutor
+    workers: int
+
+    def map(
+        self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
+    ) -> Iterator[Outcome]:
+        # Enough ahead to keep each thread busy, and no more, since outcomes may be large.
+        pending: deque[Future[Outcome]] = deque()
+        try:
+            for batch in batches:
+                if len(pending) == 2 * self.workers:
+                    yield pending.popleft().result()
+                pending.append(self.pool.submit(function, shared, batch))
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            wait([future for future in pending if not future.cancel()])
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which under Slurm are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def blas_libraries() -> ThreadpoolController:
+    # scipy brings a BLAS of its own, which can be limited only once it is loaded.
+    import_module("scipy.linalg")
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Threads then never fight over cores, and sums do not depend on how many there are."""
+    return cast(AbstractContextManager[object], blas_libraries().limit(limits=1))
+
+
+@contextmanager
+def local_work(
+    limits: Limits | None = None,
+    report: Callable[[float], None] = lambda fraction: None,
+    threads: int | None = None,
+) -> Iterator[Work]:
+    threads = threads or available_cores()
+    with single_threaded_blas(), ThreadPoolExecutor(threads, "crossmode") as pool:
+        yield Work(ThreadExecutor(pool, threads), (limits or Limits()).max_job_memory_bytes, report)
