@@ -1,0 +1,1 @@
+"""Readers of arrays, connectomes, time series and images."""
