@@ -11,6 +11,8 @@ class Limits(BaseModel):
     max_cells: PositiveInt = 1_000_000_000
     max_columns: PositiveInt = 2_000_000
     max_archive_members: PositiveInt = 200_000
+    max_scores: PositiveInt = 10_000
+    max_confound_terms: PositiveInt = 2_000
     max_resamples: PositiveInt = 100_000
     max_result_rows: PositiveInt = 100_000_000
     max_job_memory_bytes: PositiveInt = 16 * GIB

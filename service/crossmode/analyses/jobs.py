@@ -10,10 +10,10 @@ from pydantic import Field, TypeAdapter
 
 from crossmode.analyses import associate, predict
 from crossmode.analyses.analysis import Analysis, Design
+from crossmode.analyses.assembly import assemble, assemble_like
 from crossmode.analyses.result import Findings, FittedModel, Provenance, Result
 from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.core.parallel import Work
-from crossmode.data.assembly import assemble, assemble_like
 from crossmode.data.blocks import Catalogue
 from crossmode.data.dataset import Dataset
 from crossmode.data.subjects import Subjects
@@ -51,7 +51,7 @@ class Plan:
 def prepare(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Plan:
     """Select, join, fill in defaults and check, with no computing."""
     opened = _OpenedDatasets(catalogue)
-    subjects = assemble(spec, opened)
+    subjects = assemble(spec, opened, limits)
     design = ANALYSES[spec.analysis].design(spec, subjects, opened, limits)
     if design.memory_bytes > limits.max_job_memory_bytes:
         raise InvalidInputError(

@@ -66,6 +66,7 @@ class Inputs(BaseModel, frozen=True):
     confounds: Schema
     confound_squares: bool = False
     confound_interactions: bool = False
+    impute: bool = False
 
 
 @dataclass(frozen=True, eq=False)
