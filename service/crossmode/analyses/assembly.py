@@ -32,7 +32,7 @@ def assemble(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Subjec
     if spec.missing == "impute":
         if empty := [name for name, lacking in gaps.items() if lacking.all()]:
             raise InvalidInputError(f"No joined row has a value for {listing(empty)}. Exclude it.")
-        gaps = {"every score": np.isnan(y.values).all(axis=1)} if y.names else {}
+        gaps = {"every score": np.logical_and.reduce(np.isnan(y.values.T))} if y.names else {}
     gaps |= gathered.label_gaps(but="colour_by")
     gaps[MOST_OF_X] = x.mostly_missing(count_empty_columns=False)
     used = _usable(gaps)

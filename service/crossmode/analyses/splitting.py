@@ -91,7 +91,8 @@ def _filled(cv: CrossValidation, subjects: Subjects, n_units: int) -> CrossValid
     given = {name for name, value in cv if value is not None} - {"scheme"}
     usual = ["kfold", "shuffle"] if subjects.n_subjects > MANY_SUBJECTS else ["shuffle", "kfold"]
     fitting = (scheme for scheme in [*usual, "custom"] if given <= SETTINGS[scheme])
-    scheme = cv.scheme or next(fitting, usual[0])
+    likeliest = next(fitting, usual[0])
+    scheme: str = cv.scheme or likeliest
     if stray := given - SETTINGS[scheme]:
         raise InvalidInputError(
             f"The scheme '{scheme}' does not take {listing(sorted(stray))}. Remove that, or choose "
@@ -102,7 +103,7 @@ def _filled(cv: CrossValidation, subjects: Subjects, n_units: int) -> CrossValid
         raise InvalidInputError("The scheme 'custom' needs `folds`, a label.", "cv.folds")
     if scheme == "kfold" and cv.splits == 1:
         raise InvalidInputError("The scheme 'kfold' needs at least 2 splits, not 1.", "cv.splits")
-    defaults = {
+    defaults: dict[str, dict[str, float]] = {
         "shuffle": {"splits": cv.splits or 100, "test_fraction": cv.test_fraction or 0.25},
         "kfold": {"splits": cv.splits or min(10, n_units), "repeats": cv.repeats or 1},
     }

@@ -57,7 +57,7 @@ class Columns:
 
     def refuse_likely_codes(self, names: Sequence[str], values: Floats) -> None:
         _, low, high = self.dataset.ranges[:, self.positions(names)]
-        for index in np.flatnonzero((high >= 777) | (low <= -777)):
+        for index in np.flatnonzero((high >= 777) | (low <= -777)).tolist():
             column = values[:, index]
             coded = np.isin(column, LIKELY_CODES)
             others = column[~coded & ~np.isnan(column)]

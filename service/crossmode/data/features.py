@@ -30,7 +30,7 @@ class Features:
         for block in blocks:
             _refuse_categories(block, block.selection.columns)
         twins, rivals = _shared_names(blocks)
-        names, codes, chosen, seen = [], {}, [], set[str]()
+        names, codes, chosen, seen = [], dict[str, list[float]](), [], set[str]()
         for number, block in enumerate(blocks, start=1):
             columns = block.selection.columns
             if seen:

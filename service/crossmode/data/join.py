@@ -59,7 +59,7 @@ def join(sources: list[Source], required: int, declared: Collection[KeyRole]) ->
     has = np.zeros((len(sources), len(names["id"])), dtype=bool)
     for index, rows in enumerate(offered):
         has[index, codes[index]["id"][rows]] = True
-    shared = has[:required].all(axis=0)
+    shared = np.logical_and.reduce(has[:required])
     for index in range(1, len(sources)):
         if not (has[: min(index, required)].all(axis=0) & has[index]).any():
             raise _no_overlap(sources[:index], sources[index])

@@ -26,7 +26,7 @@ class Variables:
     def read(cls, blocks: list[Columns], n_rows: int, confounds: bool) -> Self:
         names = [name for block in blocks for name in block.selection.columns]
         _refuse_repeated_names(blocks, names)
-        parts, levels, codes = [], {}, {}
+        parts, levels, codes = [], {}, dict[str, list[float]]()
         for block in blocks:
             columns, categorical = block.selection.columns, block.selection.categorical
             quantities = [name for name in columns if name not in categorical]
