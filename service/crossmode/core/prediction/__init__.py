@@ -1,0 +1,1 @@
+"""Linear prediction of several scores. docs/methods/prediction.md gives the formulas."""

@@ -1,0 +1,86 @@
+"""Ridge CCA: U and V from the SVD of (ZᵀZ + αI)^-½ ZᵀY (YᵀY + α_y I)^-½."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.prediction.components import Readout, component_fit, orthonormaliser
+from crossmode.core.prediction.regression import (
+    Principal,
+    Regression,
+    leading_eigenpairs,
+    transposed,
+)
+from crossmode.core.prediction.ridge_path import penalty_grid
+from crossmode.core.prediction.training import Fit, TrainingSet
+from crossmode.core.prediction.tuning import Fold, first_best
+from crossmode.core.prediction.whitening import ledoit_wolf
+from crossmode.core.statistics import ratio
+
+
+@dataclass(frozen=True)
+class Canonical:
+    rank: int | None = None
+    alpha: float | None = None
+    alpha_y: float | None = None  # None is 0, unless Y has as many dimensions as rows
+    readout: Readout = "regression"
+
+    def fit(self, training: TrainingSet) -> Fit:
+        rank, alpha = self.rank, self.alpha
+        if rank is None or alpha is None:
+            rank, alpha = self._tuned(training)
+        principal = training.principal_for(alpha)
+        weights, y_weights = self._weights(training, principal, np.array(alpha), max(rank, 1))
+        score_gram = weights.T @ (principal.eigenvalues[:, None] * weights)
+        if self.readout == "regression":
+            upper = orthonormaliser(score_gram)
+            loadings = upper @ (upper.T @ (weights.T @ principal.cross))
+        else:
+            # Scores of equal length on both sides, as unit variance gives.
+            y_lengths = np.linalg.norm(training.y @ y_weights, axis=0)
+            stretch = ratio(y_lengths, np.sqrt(score_gram.diagonal()), 0)
+            loadings = stretch[:, None] * np.linalg.pinv(y_weights)
+        parameters = {
+            "rank": rank,
+            "alpha": alpha,
+            "alpha_y": self._y_penalty(training),
+            "readout": self.readout,
+        }
+        return component_fit(training, principal, weights, y_weights, loadings, parameters)
+
+    def _y_penalty(self, regression: Regression) -> float:
+        if self.alpha_y is not None:
+            return self.alpha_y
+        if len(regression.y_spectrum.eigenvalues) < regression.gram.dof:
+            return 0.0
+        # Unpenalised, such a Y would match any X score perfectly.
+        share, mean = ledoit_wolf(regression)
+        return mean * share / max(1 - share, 0.01)
+
+    def _weights(
+        self, regression: Regression, principal: Principal, alphas: Floats, rank: int
+    ) -> tuple[Floats, Floats]:
+        """U along the principal axes (…, r, k) and V (…, q, k), for α of shape …."""
+        spectrum = regression.y_spectrum
+        whitener = spectrum.axes / np.sqrt(spectrum.eigenvalues + self._y_penalty(regression))
+        cross = principal.cross @ whitener
+        ridge = cross / (principal.eigenvalues + alphas[..., None])[..., None]
+        _, directions = leading_eigenpairs(cross.T @ ridge, rank)
+        return ridge @ directions, whitener @ directions
+
+    def _tuned(self, training: TrainingSet) -> tuple[int, float]:
+        alphas = penalty_grid(training)[1::2] if self.alpha is None else np.array([self.alpha])
+        most = self.rank or max(len(training.y_spectrum.eigenvalues), 1)
+        errors = np.sum([self._errors(fold, alphas, most) for fold in training.folds], axis=0)
+        least = self.rank or 0
+        rank, penalty = first_best(errors.T[least:])
+        return least + rank, float(alphas[penalty])
+
+    def _errors(self, fold: Fold, alphas: Floats, most: int) -> Floats:
+        principal = fold.principal
+        weights, _ = self._weights(fold, principal, alphas, most)
+        score_gram = transposed(weights) @ (principal.eigenvalues[:, None] * weights)
+        weights = weights @ orthonormaliser(score_gram)
+        loadings = transposed(weights) @ principal.cross
+        return fold.errors_by_rank(fold.held_out_scores @ weights, loadings, most)

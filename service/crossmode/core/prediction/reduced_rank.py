@@ -1,0 +1,81 @@
+"""Reduced-rank regression: Ŷ = Z B A, with B = W Γ^½ H and A = Hᵀ Γ^-½.
+
+H holds the leading eigenvectors of Γ^½ YᵀZ W Γ^½, and W is the ridge solution.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.prediction.components import component_fit
+from crossmode.core.prediction.regression import (
+    Principal,
+    Regression,
+    leading_eigenpairs,
+    transposed,
+)
+from crossmode.core.prediction.training import Fit, TrainingSet
+from crossmode.core.prediction.tuning import Fold, first_best
+from crossmode.core.prediction.whitening import Whitening, whitening_roots
+
+TUNED_WHITENINGS: tuple[Whitening, ...] = ("identity", "shrinkage")
+# Dropping the noisy directions leaves less to penalise, so try fractions of ridge's own α.
+PENALTY_FRACTIONS = np.array([1, 1 / 4, 1 / 16])
+
+
+@dataclass(frozen=True)
+class ReducedRank:
+    rank: int | None = None
+    alpha: float | None = None
+    whitening: Whitening | None = "identity"
+
+    def fit(self, training: TrainingSet) -> Fit:
+        path = training.ridge_path if self.alpha is None else None
+        alpha = float(path.best(path.errors().sum(axis=1))) if path else self.alpha or 0.0
+        rank, whitening = self.rank, self.whitening
+        if rank is None or whitening is None:
+            rank, whitening, alpha = self._tuned(training, alpha)
+        principal, count = training.principal_for(alpha), max(rank, 1)
+        if path and rank:
+            # Only the residuals along the kept directions count toward α.
+            _, y_weights, loadings = factors(training, principal, np.array(alpha), whitening, count)
+            alpha = float(path.best(path.errors(y_weights @ loadings).sum(axis=1)))
+        weights, y_weights, loadings = factors(
+            training, principal, np.array(alpha), whitening, count
+        )
+        parameters = {"rank": rank, "alpha": alpha, "whitening": whitening}
+        return component_fit(training, principal, weights, y_weights, loadings, parameters)
+
+    def _tuned(self, training: TrainingSet, alpha: float) -> tuple[int, Whitening, float]:
+        alphas = alpha * PENALTY_FRACTIONS if self.alpha is None else np.array([alpha])
+        whitenings = TUNED_WHITENINGS if self.whitening is None else (self.whitening,)
+        most = self.rank or max(len(training.y_spectrum.eigenvalues), 1)
+        errors = np.sum(
+            [[_errors(fold, alphas, w, most) for w in whitenings] for fold in training.folds],
+            axis=0,
+        )
+        least = self.rank or 0
+        rank, whitening, penalty = first_best(np.moveaxis(errors, -1, 0)[least:])
+        return least + rank, whitenings[whitening], float(alphas[penalty])
+
+
+def factors(
+    regression: Regression, principal: Principal, alphas: Floats, whitening: Whitening, rank: int
+) -> tuple[Floats, Floats, Floats]:
+    """B along the principal axes (…, r, k), Γ^½ H (…, q, k) and A (…, k, q), for α of shape …."""
+    roots = whitening_roots(regression, whitening)
+    y_axes = regression.y_spectrum.axes[:, : len(roots)]
+    cross = principal.cross @ (y_axes * roots)
+    ridge = cross / (principal.eigenvalues + alphas[..., None])[..., None]
+    _, directions = leading_eigenpairs(cross.T @ ridge, rank)
+    return (
+        ridge @ directions,
+        (y_axes * roots) @ directions,
+        transposed((y_axes / roots) @ directions),
+    )
+
+
+def _errors(fold: Fold, alphas: Floats, whitening: Whitening, most: int) -> Floats:
+    weights, _, loadings = factors(fold, fold.principal, alphas, whitening, most)
+    return fold.errors_by_rank(fold.held_out_scores @ weights, loadings, most)

@@ -1,0 +1,93 @@
+"""Held-out residuals of ridge regression along a grid of penalties, from one decomposition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.prediction.features import ENOUGH_HELD_OUT, Features
+from crossmode.core.prediction.regression import Regression, leading_eigenpairs
+from crossmode.core.prediction.tuning import TIE, Fold
+from crossmode.core.statistics import ratio
+
+GRID_POINTS = 20
+# As a multiple of the largest eigenvalue: a penalty that leaves only the intercept.
+NULL_PENALTY = 1e6
+# A row that the confounds fit this well, such as a site's only subject, tells nothing about α.
+FULL_LEVERAGE = 1 - 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePath:
+    alphas: Floats  # (a,), descending
+    # (a, m, q). They are linear in Y, so `residuals @ directions` are those of Y directions.
+    residuals: Floats
+
+    def errors(self, directions: Floats | None = None) -> Floats:
+        """(a, q), or (a, k) for the targets Y directions."""
+        residuals = self.residuals if directions is None else self.residuals @ directions
+        errors: Floats = np.einsum("amq,amq->aq", residuals, residuals)
+        return errors
+
+    def best(self, errors: Floats) -> Floats:
+        """The largest α with the least error, for errors (a, …)."""
+        return self.alphas[np.argmax(errors <= errors.min(axis=0) + TIE * errors[0], axis=0)]
+
+
+def penalty_grid(regression: Regression) -> Floats:
+    """From the intercept-only model down to where no eigenvalue feels the penalty."""
+    values = regression.principal.eigenvalues
+    if not len(values):
+        return np.ones(1)
+    largest = values[0]
+    # Near p = n the smallest eigenvalues are noise, which chance would now and then reward.
+    spare = 1 - len(values) / regression.gram.dof
+    smallest = max(values[-1] * 1e-3, largest * 1e-10) if spare > 0.2 else np.median(values) / 30
+    steps = np.arange(GRID_POINTS) / (GRID_POINTS - 1)
+    grid = 30 * largest * (smallest / (30 * largest)) ** steps
+    return np.concatenate([[NULL_PENALTY * largest], grid])
+
+
+def ridge_path(regression: Regression, features: Features, folds: list[Fold] | None) -> RidgePath:
+    """By `folds` if given; else leave-one-out, or its generalised form where n ≫ p."""
+    alphas, n_rows = penalty_grid(regression), len(regression.y)
+    if folds is not None:
+        return RidgePath(alphas, np.hstack([_fold_residuals(fold, alphas) for fold in folds]))
+    if n_rows > max(ENOUGH_HELD_OUT, 2 * len(regression.gram.matrix)):
+        return RidgePath(alphas, _generalised_residuals(regression, alphas))
+    rows = np.arange(n_rows)[:: max(1, n_rows // ENOUGH_HELD_OUT)]
+    return RidgePath(alphas, leave_one_out_residuals(regression, features, alphas, rows))
+
+
+def leave_one_out_residuals(
+    regression: Regression, features: Features, alphas: Floats, rows: Indices
+) -> Floats:
+    """eᵢ / (1 − hᵢ − cᵢ), with h the ridge leverage and c that of the intercept and confounds."""
+    principal, scores = regression.principal, features.principal_scores(rows)
+    inverse = 1 / (principal.eigenvalues + alphas[:, None])
+    nuisance = np.square(features.nuisance[rows]).sum(axis=1)
+    free = (1 - nuisance - inverse @ np.square(scores).T) * (nuisance < FULL_LEVERAGE)
+    residuals = scores @ (inverse[:, :, None] * principal.cross)
+    np.subtract(regression.y[rows], residuals, out=residuals)
+    residuals *= ratio(np.ones(1), free, 0)[:, :, None]
+    return residuals
+
+
+def _fold_residuals(fold: Fold, alphas: Floats) -> Floats:
+    principal = fold.principal
+    weights = principal.cross / (principal.eigenvalues + alphas[:, None])[:, :, None]
+    return fold.held_out_y - fold.held_out_scores @ weights
+
+
+def _generalised_residuals(regression: Regression, alphas: Floats) -> Floats:
+    """Every row takes the mean leverage, so any rotation of the rows will do: use the axes'."""
+    principal, y, dof = regression.principal, regression.y, regression.gram.dof
+    along = principal.cross / np.sqrt(principal.eigenvalues)[:, None]
+    values, vectors = leading_eigenpairs(y.T @ y - along.T @ along, y.shape[1])
+    across = (vectors * np.sqrt(np.abs(values))).T
+    kept = principal.eigenvalues / (principal.eigenvalues + alphas[:, None])
+    residuals = np.hstack(
+        [(1 - kept)[:, :, None] * along, np.broadcast_to(across, (len(alphas), *across.shape))]
+    )
+    residuals /= (1 - kept.sum(axis=1) / dof)[:, None, None]
+    return residuals

@@ -1,0 +1,67 @@
+"""Z, the standardised rows of X, as a view that is multiplied one tile at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.standardise import Standardiser
+from crossmode.core.tiles import ALL, TiledMatrix, spans
+
+TILE_CELLS = 2**18
+# Thinner tiles would leave the matrix products waiting for memory.
+THINNEST_TILE = 512
+
+
+def tile_spans(length: int, across: int) -> list[slice]:
+    """Cut the long side of a matrix whose other side is `across`."""
+    return spans(length, max(THINNEST_TILE, TILE_CELLS // max(across, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Standardised:
+    x: TiledMatrix
+    basis: Floats  # (rows, confound rank): the confounds of these rows
+    standardiser: Standardiser
+    held: Floats | None = None  # all of Z, when it is small
+
+    def read(self, rows: slice | Indices = ALL, columns: slice | Indices = ALL) -> Floats:
+        """Not to be overwritten. Columns must be in increasing order."""
+        if self.held is not None:
+            return self.held[rows][:, columns]
+        whole = self.standardiser
+        part = Standardiser(whole.mean[columns], whole.effects[:, columns], whole.weight[columns])
+        return part.apply(self.x.read(rows, columns), self.basis[rows])
+
+    def tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
+        """The rows, columns and values of each tile."""
+        n_rows, n_columns = self.x.shape
+        if self.held is not None:
+            yield ALL, ALL, self.held
+        elif n_rows >= n_columns:
+            yield from ((rows, ALL, self.read(rows)) for rows in tile_spans(n_rows, n_columns))
+        else:
+            for columns in tile_spans(n_columns, n_rows):
+                yield ALL, columns, self.read(ALL, columns)
+
+    def times(self, weights: Floats) -> Floats:
+        """Z weights: (p, k) gives (rows, k)."""
+        product = np.zeros((len(self.basis), weights.shape[1]))
+        for rows, columns, tile in self.tiles():
+            product[rows] += tile @ weights[columns]
+        return product
+
+    def transpose_times(self, values: Floats) -> Floats:
+        """Zᵀ values: (rows, k) gives (p, k)."""
+        product = np.zeros((self.x.shape[1], values.shape[1]))
+        for rows, columns, tile in self.tiles():
+            product[columns] += tile.T @ values[rows]
+        return product
+
+    def distances(self) -> Floats:
+        """Each row's root mean square: how far that subject lies from the training mean."""
+        squares = np.zeros(len(self.basis))
+        for rows, _, tile in self.tiles():
+            squares[rows] += np.einsum("ij,ij->i", tile, tile)
+        return np.sqrt(squares / max(np.count_nonzero(self.standardiser.weight), 1))
