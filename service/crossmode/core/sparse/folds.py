@@ -1,0 +1,62 @@
+"""Several training sets of the same rows, without a copy of the data for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.confounds import ConfoundCoding, Confounds
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each fold removes the mean and the confounds anew, as fitted on its own training rows.
+
+    Otherwise its test rows would be sums of its training rows, and overfitting would pay.
+    """
+
+    train: Floats  # (folds, 1, n): 1 / √(training rows − 1) on training rows, else 0
+    basis: Floats  # (folds, c, n): intercept and confounds, orthonormal once times `train`
+    tests: Sequence[Indices]
+
+    @classmethod
+    def of(cls, tests: Sequence[Indices], confounds: Floats) -> Self:
+        n_rows, n_confounds = confounds.shape
+        train = np.ones((len(tests), 1, n_rows))
+        basis = np.zeros((len(tests), 1 + n_confounds, n_rows))
+        terms = Confounds.numeric(confounds)
+        for fold, test in enumerate(tests):
+            train[fold, 0, test] = 0
+            rows = np.flatnonzero(train[fold, 0])
+            coding = ConfoundCoding.fit(terms.take(rows))
+            basis[fold, 0] = len(rows) ** -0.5
+            basis[fold, 1 : 1 + coding.rank] = coding.basis(terms).T
+        scale = np.sqrt(np.maximum(train.sum(axis=2, keepdims=True) - 1, 1))
+        return cls(train / scale, basis * scale, tests)
+
+    @classmethod
+    def whole(cls, n_rows: int) -> Self:
+        """One training set of all rows."""
+        return cls.of([np.empty(0, dtype=np.intp)], np.empty((n_rows, 0)))
+
+    def effects(self, values: Floats) -> Floats:
+        """(…, k, n) gives (folds, k, c)."""
+        return values @ (self.basis * self.train**2).mT
+
+    def training(self, values: Floats) -> Floats:
+        """Residuals, scaled so that their products are covariances over the training rows."""
+        residuals = values - self.effects(values) @ self.basis
+        residuals *= self.train
+        return residuals
+
+    def held_out(self, values: Floats) -> Floats:
+        """Residuals of the test rows: (k, n) gives (folds, k, most test rows), padded with 0."""
+        effects = self.effects(values)
+        padded = np.zeros((len(self.tests), len(values), max(map(len, self.tests))))
+        for fold, test in enumerate(self.tests):
+            padded[fold, :, : len(test)] = (
+                values[:, test] - effects[fold] @ self.basis[fold][:, test]
+            )
+        return padded
