@@ -35,13 +35,16 @@ def tune_association(
 def tune_prediction(
     coupling: Coupling, rank: int | None = None, penalty: float | None = None
 ) -> list[Penalties]:
-    """Each mode's penalty, and the rank if none is given, by the held-out error in Y."""
+    """Each mode's penalty, and the rank if none is given, by the held-out error in Y.
+
+    There may be no mode that helps.
+    """
     readout = _Readout.of(coupling)
     chosen: list[Penalties] = []
     while len(chosen) != rank and not coupling.exhausted:
         choice, solution = _best_x(coupling, penalty, readout.error_with)
         before, readout = readout.error, readout.extended(solution.weights)
-        if chosen and rank is None and readout.error > before * (1 - RANK_GAIN):
+        if rank is None and readout.error > before * (1 - RANK_GAIN):
             break
         chosen.append(Penalties(choice))
         coupling = coupling.deflated(*coupling.pair(solution))
