@@ -1,0 +1,99 @@
+"""The spec of an association analysis."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crossmode.analyses.spec import AnalysisSpec
+from crossmode.data.blocks import DatasetReference, Label
+
+Method = Literal[
+    "pls",
+    "seed_pls",
+    "task_pls",
+    "contrast_pls",
+    "multiblock_pls",
+    "pls_da",
+    "cca",
+    "sparse_pls",
+    "sparse_cca",
+    "pca",
+]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Penalty = Annotated[float, Field(ge=0)]
+Names = Annotated[list[str], Field(min_length=1)]
+
+
+class IndexTable(DatasetReference):
+    """Row numbers in the order of X's file, with one resample in each column."""
+
+    first_row: Literal[0, 1] | None = None
+    """The number of X's first row: 1 from MATLAB or R, 0 from Python. Read from the table."""
+
+
+class NetworkTable(DatasetReference):
+    """An atlas table that gives each region, or each variable of X, a network."""
+
+    region_column: str | None = None
+    """The column that names the regions. By default, the one that matches X best."""
+    network_column: str | None = None
+    """By default, a column called `network` or the like, or else Schaefer's region names."""
+
+
+class ContrastTable(DatasetReference):
+    """One contrast in each numeric column."""
+
+
+class Spec(AnalysisSpec):
+    """Which modes of covariation are real, and which variables carry them?"""
+
+    analysis: Literal["associate"]
+    method: Method = "pls"
+    """Behaviour PLS, another member of the PLS family, CCA, or PCA of X alone."""
+    groups: Label | None = None
+    """Each subject's group. Groups and conditions make the cells of a PLS design."""
+    conditions: Label | None = None
+    """Each row's condition. Every subject needs a row in every condition."""
+    components: Positive | None = None
+    """Give weights and bootstraps for the first N. By default, for those that pass the test."""
+    permutations: Count = 1000
+    """How many null draws test the components. 0 turns the test off."""
+    test: Literal["sequential", "same_index", "rotated"] = "sequential"
+    """`same_index` and `rotated` reproduce published analyses, and find false components."""
+    level: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """A component passes the test when its p-value is at most this."""
+    bootstraps: Count = 500
+    """How many resamples measure the weights' stability. 0 turns them off."""
+    bootstrap_loadings: bool = True
+    """Turn off to bootstrap the saliences alone, which is faster and gives no p-values."""
+    variable_test: Literal["cross_loading", "loading"] = "cross_loading"
+    """What each variable's p-value tests. `loading` reproduces published work, and is liberal."""
+    split_half: Count = 0
+    """How many times to fit two halves of the subjects and compare their saliences."""
+    networks: NetworkTable | None = None
+    """Average X's loadings within and between these networks."""
+    centring: Literal["within_group", "within_condition", "grand", "interaction"] | None = None
+    """What `task_pls` and `multiblock_pls` subtract from the cell means."""
+    contrasts: dict[str, list[float]] | list[list[float]] | ContrastTable | None = None
+    """For `contrast_pls`: a weight for each cell or, with `y`, for each score in each cell."""
+    seeds: Names | dict[str, Names] | None = None
+    """For `seed_pls`: columns of X, or named regions whose columns are averaged."""
+    x_reduction: Positive | None = None
+    """For `cca`: the principal components of X to keep. By default n / 10, if X is too wide."""
+    y_reduction: Positive | None = None
+    """For `cca`: the principal components of Y to keep."""
+    alpha: Penalty | None = None
+    """For `cca`: a ridge penalty on X, added to ZᵀZ, in place of the reduction."""
+    alpha_y: Penalty | None = None
+    """For `cca`: a ridge penalty on Y."""
+    permutation_indices: IndexTable | None = None
+    """Your own permutations, such as spatial spins. They replace `permutations`."""
+    bootstrap_indices: IndexTable | None = None
+    """Your own bootstrap samples. They replace `bootstraps`."""
+    bootstrap_includes_sample: bool = False
+    """Count the sample itself as one more replicate, as Rotman's behaviour PLS does."""
+
+    def labels(self) -> dict[str, Label]:
+        cells = {"groups": self.groups, "conditions": self.conditions}
+        return super().labels() | {field: label for field, label in cells.items() if label}
