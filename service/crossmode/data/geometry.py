@@ -6,7 +6,7 @@ vertex, and a suffix `@3` the time point. Voxels, vertices and time points count
 
 import base64
 import lzma
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -84,6 +84,8 @@ class Vertices(Shape, frozen=True):
     kind: Literal["vertices"] = "vertices"
     structures: dict[str, int]
     """The number of vertices of each surface, such as `CortexLeft`."""
+    times: int | None = None
+    """The number of time points, for a series."""
 
 
 class Signals(Shape, frozen=True):
@@ -114,6 +116,14 @@ def infer_geometry(columns: Sequence[str]) -> Edges | None:
     regions = list(dict.fromkeys([second[0], *ends] if lower else ends))
     pairs = set(zip(first, second, strict=True))
     return Edges(regions=regions, symmetric=not any(a != b and (b, a) in pairs for a, b in pairs))
+
+
+def voxel_names(indices: Iterable[Sequence[int]], stem: str = "voxel") -> list[str]:
+    return [f"{stem}_{i}_{j}_{k}" for i, j, k in indices]
+
+
+def vertex_names(structure: str, vertices: Iterable[int]) -> list[str]:
+    return [f"{structure}_{vertex}" for vertex in vertices]
 
 
 def with_times(names: list[str], times: int | None) -> list[str]:

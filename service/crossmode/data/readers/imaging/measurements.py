@@ -1,0 +1,43 @@
+"""What each kind of array or image is reduced to, before its rows get their keys."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crossmode.data.dataset import Cells, Dataset, Key, KeyRole, Labels
+from crossmode.data.geometry import Geometry
+from crossmode.data.readers.imaging.variables import Array
+from crossmode.errors import InvalidInputError, listing
+
+Keys = dict[KeyRole, Key]
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    values: Array
+    columns: list[str]
+    geometry: Geometry | None
+    notices: list[str]
+
+    def keyed(
+        self, keys: Keys, notices: Iterable[str] = (), codes: dict[str, list[float]] | None = None
+    ) -> Dataset:
+        labels = Labels(
+            columns=self.columns, keys=keys, geometry=self.geometry, missing_codes=codes or {}
+        )
+        return Dataset.of(self.values, labels, (*notices, *self.notices))
+
+
+def numbered(stem: str, count: int) -> list[str]:
+    return [f"{stem}_{number}" for number in range(1, count + 1)]
+
+
+def distinct_names(cells: Cells, stem: str, source: str) -> list[str]:
+    """Names for columns or regions. A blank one gets its number; a repeat is an error."""
+    names = [cell or f"{stem}_{number}" for number, cell in enumerate(cells, start=1)]
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InvalidInputError(
+            f"{source} repeats {listing(repeated)}. Give each {stem} a name of its own."
+        )
+    return names

@@ -1,0 +1,146 @@
+"""The files of a zip or tar archive. Their names are only ever labels, never paths on disk."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Self, TypeVar
+
+from crossmode.data.readers.formats import readable
+from crossmode.data.readers.sizes import check_expanded
+from crossmode.data.readers.upload import File
+from crossmode.errors import InvalidInputError, TooLargeError, listing
+from crossmode.limits import Limits
+
+Outcome = TypeVar("Outcome")
+THREADS = 2
+COPY_BYTES = 2**20
+MAX_TAR_HEADER_BYTES = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    open: Callable[[], IO[bytes]]
+
+    @classmethod
+    def of(cls, file: File) -> Self:
+        return cls(file.name, lambda: file.path.open("rb"))
+
+    @contextmanager
+    def extracted(self) -> Iterator[File]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield self.write(Path(folder) / "member")
+
+    def write(self, path: Path) -> File:
+        with readable(self.name), self.open() as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target, COPY_BYTES)
+        return File(path, self.name)
+
+
+def check_members(count: int, n_bytes: int, limits: Limits) -> None:
+    check_expanded(n_bytes, limits)
+    if count > limits.max_archive_members:
+        raise TooLargeError(
+            f"The file has more than {limits.max_archive_members:,} members. "
+            "Leave out those that are not needed, or raise CROSSMODE_MAX_ARCHIVE_MEMBERS."
+        )
+
+
+@contextmanager
+def open_archive(file: File, limits: Limits) -> Iterator[list[Member]]:
+    """Its visible files in the order stored, which is the only quick one for a compressed tar."""
+    with file.path.open("rb") as opened:
+        is_zip = opened.read(2) == b"PK" and zipfile.is_zipfile(opened)
+    if is_zip or file.name.lower().endswith(".zip"):
+        with zipfile.ZipFile(file.path) as zipped:
+            yield _visible(_zip_members(zipped, limits))
+    else:
+        with tarfile.open(file.path, tarinfo=_BoundedTarInfo) as tar:
+            yield _visible(list(_tar_members(tar, limits)))
+
+
+def read_each(members: Sequence[Member], read: Callable[[File], Outcome]) -> Iterator[Outcome]:
+    """read(member) in order. A few are on disk at a time, under numbers, and read on threads."""
+
+    def read_and_remove(file: File) -> Outcome:
+        with readable(file.name):
+            outcome = read(file)
+        file.path.unlink()
+        return outcome
+
+    pending: deque[Future[Outcome]] = deque()
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(THREADS) as pool:
+        for number, member in enumerate(members):
+            pending.append(pool.submit(read_and_remove, member.write(Path(folder) / str(number))))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _zip_members(archive: zipfile.ZipFile, limits: Limits) -> list[Member]:
+    entries = archive.infolist()
+    # zipfile never yields more than an entry's stated size.
+    check_members(len(entries), sum(entry.file_size for entry in entries), limits)
+    return [
+        Member(entry.filename.replace("\\", "/"), partial(archive.open, entry))
+        for entry in entries
+        if not entry.is_dir()
+    ]
+
+
+def _tar_members(archive: tarfile.TarFile, limits: Limits) -> Iterator[Member]:
+    n_bytes = 0
+    for count, entry in enumerate(archive, start=1):
+        n_bytes += entry.size
+        check_members(count, n_bytes, limits)
+        if not entry.isdir():
+            yield Member(entry.name.removeprefix("./"), partial(_open_entry, archive, entry))
+    # tarfile takes a damaged or absent header for the end, which would lose subjects unseen.
+    archive.fileobj.seek(archive.offset)
+    stream: Any = archive.fileobj
+    if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise InvalidInputError("The archive is damaged or was cut short. Upload it again.")
+    # Reading to the end makes a compressed stream verify its checksum.
+    while padding := stream.read(COPY_BYTES):
+        n_bytes += len(padding)
+        check_expanded(n_bytes, limits)
+
+
+def _open_entry(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes]:
+    opened = archive.extractfile(entry) if entry.isfile() else None
+    if opened is None:
+        raise InvalidInputError(
+            f"{listing([entry.name])} is a link, not a file. "
+            "Make the archive with `tar --dereference --hard-dereference`."
+        )
+    return opened
+
+
+def _visible(members: list[Member]) -> list[Member]:
+    """Without what macOS, Office and version control leave beside the data."""
+    return [
+        member
+        for member in members
+        if not any(
+            part.startswith((".", "__MACOSX", "~$")) and part not in (".", "..")
+            for part in member.name.split("/")
+        )
+    ]
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads an extended header into memory whole, whatever size it claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in b"xgXLK" and self.size > MAX_TAR_HEADER_BYTES:
+            raise TooLargeError(f"The archive has a header of {self.size:,} bytes.")
+        return super()._proc_member(archive)  # type: ignore[misc]
