@@ -1,0 +1,60 @@
+"""Summary metrics, across jobs."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query
+
+from crossmode.api.access import Reader
+from crossmode.api.routing import Answer, Cursor, Limit, Page, resource_router
+from crossmode.api.service import Served
+from crossmode.store import jobs, schema
+from crossmode.store.resources import page
+
+router = resource_router("/v1/metrics", "metrics")
+
+
+class Metric(Answer):
+    """A row of a job's `summary` table: means over splits, and their standard deviations."""
+
+    job_id: str
+    model: str
+    """The model's name in its job."""
+    method: str | None
+    target: str
+    r2: float | None
+    r2_sd: float | None
+    r: float | None
+    r_sd: float | None
+    balanced_accuracy: float | None
+    auc: float | None
+    created_at: datetime
+
+
+@router.get("")
+def list_metrics(
+    service: Served,
+    project: Reader,
+    dataset: Annotated[str | None, Query(description="Only jobs that used this dataset.")] = None,
+    job: Annotated[str | None, Query(description="Only this job.")] = None,
+    model: Annotated[str | None, Query(description="Only models of this name.")] = None,
+    method: str | None = None,
+    target: str | None = None,
+    limit: Limit = 1_000,
+    cursor: Cursor = None,
+) -> Page[Metric]:
+    """How well each model of each prediction job did on each target."""
+    with service.store.reading() as connection:
+        rows, following = page(
+            connection,
+            schema.metrics,
+            project,
+            *jobs.using(schema.metrics.c.job_id, dataset),
+            limit=limit,
+            cursor=cursor,
+            job_id=job,
+            model=model,
+            method=method,
+            target=target,
+        )
+    return Page[Metric](items=[Metric(**row) for row in rows], next_cursor=following)

@@ -1,0 +1,177 @@
+"""Run a function in a child of a fork server that has the numeric libraries loaded.
+
+A child starts in milliseconds, can be killed at any moment, and cannot take its parent down.
+"""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, Self
+
+import psutil
+
+from crossmode.errors import CrossmodeError
+from crossmode.limits import GIB
+from crossmode.logs import configure_logs, log, request_id
+
+TICK_SECONDS = 0.05
+CONTEXT = multiprocessing.get_context("forkserver")
+# Starting a process polls all the others, and only one thread may read an exit code.
+_PROCESSES = threading.Lock()
+
+
+class ChildDiedError(CrossmodeError):
+    def __init__(self, code: int | None) -> None:
+        self.signal = signal.Signals(-code) if code and code < 0 else None
+        how = f"was killed by {self.signal.name}" if self.signal else f"exited with code {code}"
+        super().__init__(f"Its process {how}.")
+
+
+class OverMemoryError(Exception):
+    """Its argument is the limit, in words."""
+
+
+class OverTimeError(Exception):
+    """Its argument is the limit, in words."""
+
+
+def start_fork_server(*preloaded: str) -> None:
+    """Begin loading these modules, once for all children. This does not wait for it."""
+    CONTEXT.set_forkserver_preload(list(preloaded))
+    multiprocessing.forkserver.ensure_running()
+
+
+class Parent:
+    """What a child can do with its parent."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._reported = 0.0
+
+    def receive(self) -> Any:
+        return self._pipe.recv()
+
+    def report(self, fraction: float) -> None:
+        if time.monotonic() - self._reported >= TICK_SECONDS:
+            self._reported = time.monotonic()
+            self._pipe.send(("progress", fraction))
+
+
+class Child:
+    """`function(parent, *arguments)` in another process, which is killed when this is closed."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._pipe, theirs = CONTEXT.Pipe()
+        logging = (log.level, request_id.get())
+        self._process = CONTEXT.Process(
+            target=_main, args=(theirs, logging, function, arguments), daemon=True
+        )
+        with theirs, _PROCESSES:
+            self._process.start()
+        self._bytes_at_rest: int = self._receive()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._pipe.close()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self._pipe.poll()
+
+    def send(self, message: object) -> None:
+        # If the child has died, `outcome` says how.
+        with suppress(ConnectionError):
+            self._pipe.send(message)
+
+    def outcome(
+        self,
+        max_bytes: int,
+        max_seconds: float,
+        tick: Callable[[float], None] = lambda progress: None,
+    ) -> Any:
+        """What the function returns or raises. `tick` is called often, and may raise to give up."""
+        deadline, progress = time.monotonic() + max_seconds, 0.0
+        while True:
+            if self._pipe.poll(TICK_SECONDS):
+                match self._receive():
+                    case "progress", fraction:
+                        progress = max(progress, fraction)
+                    case "returned", value:
+                        return value
+                    case "raised", error:
+                        raise error
+            if _own_memory(self.pid) - self._bytes_at_rest > max_bytes:
+                raise OverMemoryError(f"{max_bytes / GIB:.3g} GiB")
+            if time.monotonic() > deadline:
+                raise OverTimeError(f"{max_seconds:,g} seconds")
+            tick(progress)
+
+    def _receive(self) -> Any:
+        try:
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            with _PROCESSES:
+                self._process.join(1)
+            raise ChildDiedError(self._process.exitcode) from None
+
+
+def _own_memory(pid: int | None) -> int:
+    """Resident bytes less mapped files, which the kernel can drop. Only Linux tells them apart."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", memory.rss))
+
+
+def _main(
+    pipe: Connection,
+    logging: tuple[int, str | None],
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+) -> None:
+    # Ctrl-C reaches the whole process group, and the parent decides what follows.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logs(logging[0])
+    request_id.set(logging[1])
+    with suppress(ConnectionError):
+        pipe.send(_own_memory(None))
+        pipe.send(_call(function, Parent(pipe), *arguments))
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> tuple[str, Any]:
+    try:
+        return "returned", function(*arguments)
+    except CrossmodeError as error:
+        return "raised", error
+    except MemoryError:
+        return "raised", OverMemoryError("what this machine has")
+    except Exception as error:
+        log.exception("A child process failed.")
+        fault = f"{type(error).__name__}: {str(error)[:300]}"
+        return "raised", CrossmodeError(
+            f"This met a fault in crossmode ({fault}). Please report it."
+        )
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Results for people: table files, figures and the HTML report."""

@@ -1,0 +1,61 @@
+"""The store: a database, the folder of datasets beside it, and transactions."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from sqlalchemy import Connection
+
+from crossmode.settings import Settings
+from crossmode.store.channels import Channel, PipeChannel, PostgresChannel
+from crossmode.store.engines import database_url, open_engine, storage_errors
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = settings.home / "datasets"
+        self.engine = open_engine(database_url(settings))
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.channel: Channel = (
+            PipeChannel(settings.home / "listeners")
+            if self.is_sqlite
+            else PostgresChannel(self.engine)
+        )
+        # SQLite makes writers sleep and retry. Those of one process queue here instead.
+        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with storage_errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction. Keep it short: on SQLite every other writer waits for it."""
+        with self._turn, self.reading() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            topics = connection.info["topics"] = set()
+            yield connection
+            self.channel.commit(connection, topics)
+
+    def defer_checkpoints(self) -> None:
+        """Leave `checkpoint` to another process, so that a result is published without the wait."""
+        with self.reading() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0").all()
+
+    def checkpoint(self, erase: bool = False) -> None:
+        """Move SQLite's log into its main file. Emptying the log erases what was deleted."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                mode = "TRUNCATE" if erase else "PASSIVE"
+                connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").all()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def announce(connection: Connection, *topics: str) -> None:
+    """Wake those who listen for these topics, in any process, once this transaction commits."""
+    connection.info["topics"].update(topics)

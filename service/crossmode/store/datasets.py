@@ -1,0 +1,104 @@
+"""Datasets: a row, and a folder that holds the values and the files as they were sent."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from crossmode.data.blocks import Catalogue
+from crossmode.data.dataset import Dataset
+from crossmode.data.files import open_dataset, save_dataset
+from crossmode.data.readers import read_dataset
+from crossmode.data.readers.upload import Upload
+from crossmode.errors import ConflictError, listing
+from crossmode.store import garbage
+from crossmode.store.database import Store
+from crossmode.store.engines import storage_errors
+from crossmode.store.queue import ACTIVE
+from crossmode.store.resources import Record, find, new_id
+from crossmode.store.schema import datasets, job_inputs, jobs
+
+
+@contextmanager
+def new_folder(store: Store, job_id: str | None = None) -> Iterator[Path]:
+    """A folder named by a new dataset's id. It is removed unless `add_dataset` is committed."""
+    folder = store.folder / new_id("dataset")
+    with garbage.reserved(store, folder.name, job_id), storage_errors():
+        folder.mkdir()
+        yield folder
+
+
+def read_into(folder: Path, upload: Upload) -> Record:
+    """Parse an upload, save its values in the folder, and describe it for `add_dataset`.
+
+    Files that lie in the folder are kept as the originals. Others are read where they are.
+    """
+    files = {"file": upload.file, **upload.companions}
+    kept = {role: file for role, file in files.items() if file.path.parent == folder}
+    with storage_errors(), ThreadPoolExecutor(1) as background:
+        synced = background.map(_sync, [*(file.path for file in kept.values()), folder.parent])
+        dataset = read_dataset(upload)
+        digest = save_dataset(dataset, folder)
+        list(synced)
+    geometry = dataset.labels.geometry
+    return {
+        "id": folder.name,
+        "name": upload.file.name,
+        "digest": digest,
+        "n_rows": dataset.n_rows,
+        "n_columns": len(dataset.columns),
+        "id_column": dataset.id_column,
+        "keys": {role: key.column for role, key in dataset.labels.keys.items()},
+        "geometry": geometry and geometry.kind,
+        "notices": list(dataset.notices),
+        "options": upload.options.model_dump(mode="json", exclude_unset=True),
+        "files": {
+            role: {"name": file.name, "stored": file.path.name, "size": file.path.stat().st_size}
+            for role, file in kept.items()
+        },
+    }
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def add_dataset(connection: Connection, project: str, description: Record) -> None:
+    garbage.keep(connection, description["id"])
+    connection.execute(insert(datasets).values(project=project, **description))
+
+
+def catalogue(store: Store, project: str) -> Catalogue:
+    def opened(dataset_id: str) -> Dataset:
+        with store.reading() as connection:
+            row = find(connection, datasets, project, dataset_id)
+        try:
+            return open_dataset(store.folder / row["id"], row["digest"])
+        except FileNotFoundError:
+            raise ConflictError(
+                f"The files of dataset {listing([dataset_id])} are not in this host's home folder. "
+                "Unless it was just deleted, check that every process has the same CROSSMODE_HOME."
+            ) from None
+
+    return opened
+
+
+def delete_dataset(store: Store, project: str, dataset_id: str) -> None:
+    with store.writing() as connection:
+        find(connection, datasets, project, dataset_id, lock=True)
+        users = select(jobs.c.id).join(job_inputs).where(job_inputs.c.dataset_id == dataset_id)
+        if waiting := connection.scalars(users.where(jobs.c.status.in_(ACTIVE))).all():
+            raise ConflictError(
+                f"This dataset is needed by unfinished jobs: {listing(waiting)}. Cancel them, or "
+                "wait until they end."
+            )
+        connection.execute(delete(datasets).filter_by(id=dataset_id))
+        garbage.discard(connection, [dataset_id])
+    garbage.collect(store)

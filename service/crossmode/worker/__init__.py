@@ -1,0 +1,1 @@
+"""Workers claim jobs, run each in a child process, and publish the results."""
