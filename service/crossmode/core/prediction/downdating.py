@@ -136,7 +136,8 @@ class Totals:
         y_sum = y.sum(axis=0)
         if not _sound(np.einsum("ij,ij->j", y, y) - y_sum**2 / len(y), self.y_squares).all():
             return None
-        return sums.cross[:, :-1] - np.outer(shift, y_sum)
+        cross: Floats = sums.cross[:, :-1] - np.outer(shift, y_sum)
+        return cross
 
 
 def _partition(tests: list[Indices], n_rows: int) -> bool:

@@ -1,6 +1,7 @@
 """The X side of one training set: all the costly work, which every method and every Y shares."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,8 +72,7 @@ class Features:
             units = np.arange(n_rows)
         count = min(max(INNER_FOLDS, math.ceil(n_rows / LARGEST_FOLD)), len(np.unique(units)))
         splits = kfold_splits(units, count, self.seed)
-        held_out = np.cumsum([len(split.test) for split in splits])
-        return [self._inner(s) for s in splits[: np.searchsorted(held_out, ENOUGH_HELD_OUT) + 1]]
+        return [self._inner(split) for split in leading(splits, ENOUGH_HELD_OUT)]
 
     def _inner(self, split: Split) -> InnerSplit:
         kept = self.nuisance[split.train]
@@ -112,13 +112,18 @@ class Features:
     def accurate_spectrum(self) -> Spectrum | None:
         """From an SVD of Z itself, if its Gram matrix is too ill-conditioned to invert."""
         values = self.gram.spectrum.eigenvalues
-        expected = min(self.gram.dof, np.count_nonzero(self.train.standardiser.weight))
+        expected = min(self.gram.dof, self.train.n_varying)
         sound = np.count_nonzero(values * WORST_CONDITION > values[:1])
         if sound >= expected or math.prod(self.train.x.shape) > LARGEST_SVD_CELLS:
             return None
         _, singular, axes = np.linalg.svd(self.train.read(), full_matrices=False)
         rank = min(expected, np.count_nonzero(singular > SINGULAR_TOLERANCE * singular[0]))
         return Spectrum(singular[:rank] ** 2, axes[:rank].T)
+
+
+def leading(splits: Sequence[Split], held_out: int) -> Sequence[Split]:
+    """As many of the first splits as it takes to hold out this many rows."""
+    return splits[: int(np.searchsorted(np.cumsum([len(s.test) for s in splits]), held_out)) + 1]
 
 
 def _dof(split: InnerSplit) -> int:

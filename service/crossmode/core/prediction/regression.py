@@ -26,7 +26,7 @@ class Spectrum:
 def spectrum_of(matrix: Floats, most: int) -> Spectrum:
     """The eigenpairs of a Gram matrix whose rank is at most `most`."""
     values, vectors = np.linalg.eigh(matrix) if len(matrix) <= LARGE_GRAM else _lean_eigh(matrix)
-    first = len(values) - min(most, np.count_nonzero(values > EIGENVALUE_TOLERANCE * values[-1]))
+    first = len(values) - min(most, int((values > EIGENVALUE_TOLERANCE * values[-1]).sum()))
     return Spectrum(values[first:][::-1].copy(), vectors[:, first:][:, ::-1].copy())
 
 

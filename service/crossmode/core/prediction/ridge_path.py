@@ -31,7 +31,8 @@ class RidgePath:
 
     def best(self, errors: Floats) -> Floats:
         """The largest α with the least error, for errors (a, …)."""
-        return self.alphas[np.argmax(errors <= errors.min(axis=0) + TIE * errors[0], axis=0)]
+        least = errors <= errors.min(axis=0) + TIE * errors[0]
+        return np.asarray(self.alphas[least.argmax(axis=0)])
 
 
 def penalty_grid(regression: Regression) -> Floats:

@@ -26,6 +26,10 @@ class Standardised:
     standardiser: Standardiser
     held: Floats | None = None  # all of Z, when it is small
 
+    @property
+    def n_varying(self) -> int:
+        return int(np.count_nonzero(self.standardiser.weight))
+
     def read(self, rows: slice | Indices = ALL, columns: slice | Indices = ALL) -> Floats:
         """Not to be overwritten. Columns must be in increasing order."""
         if self.held is not None:
@@ -64,4 +68,4 @@ class Standardised:
         squares = np.zeros(len(self.basis))
         for rows, _, tile in self.tiles():
             squares[rows] += np.einsum("ij,ij->i", tile, tile)
-        return np.sqrt(squares / max(np.count_nonzero(self.standardiser.weight), 1))
+        return np.sqrt(squares / max(self.n_varying, 1))

@@ -1,0 +1,48 @@
+"""What a model needs to say how far off it may be: interval widths, and who is an outlier."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.prediction.model import LinearModel
+from crossmode.core.prediction.problem import Problem
+
+QUANTILES = 1_000
+DISTANCE_ROWS = 256
+# A subject is far outside if this much farther out than 99 in 100 training subjects.
+FAR = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Conformal:
+    """Cross-conformal intervals, from the absolute errors on every split's test rows."""
+
+    quantiles: Floats  # (q, QUANTILES): at levels 1/QUANTILES, … 1
+    count: Indices  # (q,): the distinct rows that they come from
+
+    @classmethod
+    def of(cls, errors: Floats, rows: Indices) -> Self:
+        """`errors` (m, q) are NaN where a score is missing, and `rows` (m,) may repeat."""
+        ordered = np.abs(errors.T, order="C")
+        ordered.sort(axis=1)
+        seen = ~np.isnan(errors)
+        places = -(-np.outer(seen.sum(axis=0), np.arange(1, QUANTILES + 1)) // QUANTILES) - 1
+        first = np.unique(rows, return_index=True)[1]
+        return cls(np.take_along_axis(ordered, places, axis=1), seen[first].sum(axis=0))
+
+    def half_widths(self, coverage: float) -> Floats:
+        """(q,). NaN where too few subjects were tested to promise this coverage."""
+        level = coverage * (self.count + 1) / np.maximum(self.count, 1)
+        place = np.ceil(np.round(level * QUANTILES, 9)).astype(np.intp) - 1
+        widths = self.quantiles[np.arange(len(place)), place.clip(0, QUANTILES - 1)]
+        return np.where(place < QUANTILES, widths, np.nan)
+
+
+def far_distance(problem: Problem, model: LinearModel) -> float:
+    """Past this value of `Standardised.distances`, a subject is unlike the training subjects."""
+    n_rows = len(problem.y)
+    rows = np.linspace(0, n_rows - 1, min(n_rows, DISTANCE_ROWS)).astype(np.intp)
+    z = model.standardised(problem.x.select(rows), problem.confounds.take(rows))
+    return FAR * float(np.sort(z.distances())[int(0.99 * len(rows))])

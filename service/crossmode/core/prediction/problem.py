@@ -1,0 +1,143 @@
+"""The data of a prediction problem, and the choice of fast form for each of its training sets."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.confounds import ConfoundCoding, Confounds
+from crossmode.core.parallel import Batch, Outcome, Shared, Work
+from crossmode.core.prediction.direct import LARGEST_HELD_CELLS, dual_gram, primal_gram
+from crossmode.core.prediction.downdating import Totals
+from crossmode.core.prediction.features import Features
+from crossmode.core.prediction.footprint import Footprint
+from crossmode.core.prediction.standardised import Standardised
+from crossmode.core.prediction.targets import TargetCoding
+from crossmode.core.prediction.training import Fit, Method, TrainingSet
+from crossmode.core.splits import Split
+from crossmode.core.tiles import TiledMatrix, spans
+
+# Below this many cells, a training set's own rows are summed sooner than the others subtracted.
+SMALLEST_DOWNDATED_CELLS = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    x: TiledMatrix
+    y: Floats  # (n, q), NaN where missing
+    confounds: Confounds
+    units: Indices  # (n,): rows with the same number are not independent
+    scale: bool = True
+    rank_normal: bool = False
+    seed: int = 0
+    working_bytes: int = 0  # what the hungriest method takes, beyond its training set
+    totals: Totals | None = None
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats, scale: bool = True, seed: int = 0) -> Self:
+        """Independent rows, with no confounds."""
+        no_confounds = Confounds.numeric(np.empty((len(y), 0)))
+        return cls(TiledMatrix.of(x), y, no_confounds, np.arange(len(y)), scale, seed=seed)
+
+    @property
+    def everyone(self) -> Split:
+        return Split.holding_out(np.zeros(len(self.y), dtype=bool))
+
+    def prepared(self, splits: Sequence[Split], work: Work) -> Self:
+        """The same problem, with the work done that these splits can share."""
+        (n_rows, n_columns), cells = self.x.shape, math.prod(self.x.shape)
+        x = TiledMatrix.of(self.x.read()) if cells <= LARGEST_HELD_CELLS else self.x
+        if n_rows <= n_columns or cells < SMALLEST_DOWNDATED_CELLS:
+            return replace(self, x=x)
+        # The sums can stand in for a training set's Y only if that is a shifted, scaled copy.
+        linear = not self.rank_normal and not np.isnan(self.y).any()
+        y = self.y if linear else self.y[:, :0]
+        return replace(self, x=x, totals=Totals.of(x, y, splits, work))
+
+    def prepare_split(self, split: Split) -> "PreparedSplit":
+        confounds = self.confounds.take(split.train)
+        coding = ConfoundCoding.fit(confounds)
+        basis, test_basis = coding.basis(confounds), coding.basis(self.confounds.take(split.test))
+        x, test_x = self.x.select(split.train), self.x.select(split.test)
+        test_kernel = raw_cross = None
+        if len(split.train) <= x.shape[1]:
+            z, gram, test_kernel = dual_gram(x, basis, test_x, test_basis, self.scale)
+        elif self.totals:
+            z, gram, raw_cross = self.totals.gram(split.train, basis, self.scale)
+        else:
+            z, gram = primal_gram(x, basis, self.scale)
+        test = Standardised(test_x, test_basis, z.standardiser)
+        features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed)
+        return PreparedSplit(self, split, coding, features, raw_cross)
+
+    def batches(self, items: Sequence[Batch]) -> list[Sequence[Batch]]:
+        """Group training sets so that each batch is short, but outlasts its own overhead."""
+        side = min(self.x.shape)
+        operations = side * math.prod(self.x.shape) + 10 * side**3
+        return [items[s] for s in spans(len(items), min(max(400_000_000 // operations, 1), 8))]
+
+    def map(
+        self,
+        work: Work,
+        function: Callable[[Shared, Batch], Outcome],
+        shared: Shared,
+        batches: Sequence[Batch],
+    ) -> Iterator[Outcome]:
+        """`work.map`, with no more training sets at once than the memory allows."""
+        footprint = Footprint(*self.x.shape, self.y.shape[1])
+        at_once = footprint.at_once(work.memory_bytes, self.working_bytes)
+        size = max(len(batches), 1) if at_once >= work.executor.workers else at_once
+        for span in spans(len(batches), size):
+            stage = work.stage(span.start / len(batches), span.stop / len(batches))
+            yield from stage.map(function, shared, batches[span])
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedSplit:
+    """A split whose X side is ready, for the problem's own Y or a permuted one."""
+
+    problem: Problem
+    split: Split
+    confounds: ConfoundCoding
+    features: Features
+    raw_cross: Floats | None  # Zᵀ times the problem's Y, where the shared sums gave it
+
+    def with_targets(self, y: Floats) -> "Trial":
+        """`y` has all the problem's rows, of which only the training rows are read."""
+        features, problem = self.features, self.problem
+        coding, coded = TargetCoding.fit_apply(
+            y[self.split.train], features.train.basis, problem.scale, problem.rank_normal
+        )
+        if features.gram.dual:
+            cross = coded
+        elif y is problem.y and self.raw_cross is not None and self.raw_cross.size:
+            cross = self.raw_cross * coding.standardiser.weight
+        else:
+            cross = features.train.transpose_times(coded)
+        return Trial(TrainingSet(features.gram, coded, cross, features), coding)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A training set, and the way from its fits to predictions for the test rows."""
+
+    training: TrainingSet
+    coding: TargetCoding
+
+    @property
+    def baseline(self) -> Floats:
+        return self.coding.baseline(self.training.features.test.basis)
+
+    def test_scores(self, fit: Fit) -> Floats:
+        return self.training.features.test_scores(fit.x_weights, fit.dual)
+
+    def restore(self, coded: Floats) -> Floats:
+        return self.coding.restore(coded, self.training.features.test.basis)
+
+    def predict(self, method: Method) -> Floats:
+        """(test rows, q), in Y's own units."""
+        fit = method.fit(self.training)
+        return self.restore(fit.read_out(self.test_scores(fit)))

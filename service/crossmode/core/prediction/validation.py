@@ -1,0 +1,107 @@
+"""Cross-validate several methods on the same splits, and fit each on all rows beside them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.parallel import Work
+from crossmode.core.prediction.metrics import FEWEST_SCORED_ROWS, Metrics, score, squared_errors
+from crossmode.core.prediction.model import LinearModel, linear_model
+from crossmode.core.prediction.problem import Problem, Trial
+from crossmode.core.prediction.training import Fit, Method
+from crossmode.core.splits import Split
+from crossmode.core.statistics import paired_correlation
+
+
+@dataclass(frozen=True, eq=False)
+class SplitOutcome:
+    """Lists, and the first axis of `predicted` and of the metrics, run over the methods."""
+
+    predicted: Floats  # (methods, test rows, q), in Y's units
+    baseline: Floats  # (test rows, q)
+    training_mean: Floats  # (q,)
+    metrics: Metrics
+    parameters: list[dict[str, Any]]
+    modes: list[Floats]  # each (2, k): the training and the test correlations
+    selected: list[Indices | None]
+    sweep_errors: Floats  # (cells, q): squared errors
+    unseen: Indices  # rows with a level of a confound that the training rows lack
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    outcomes: list[SplitOutcome]
+    models: list[LinearModel]
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    problem: Problem
+    methods: Sequence[Method]
+    sweep: Sequence[Method]
+
+
+def cross_validate(
+    problem: Problem,
+    splits: Sequence[Split],
+    methods: Sequence[Method],
+    work: Work,
+    sweep: Sequence[Method] = (),
+) -> Validation:
+    """`problem` is prepared. Of the methods in `sweep`, only the errors are kept."""
+    batches = problem.batches([problem.everyone, *splits])
+    task = _Task(problem, methods, sweep)
+    results = [each for batch in problem.map(work, _run, task, batches) for each in batch]
+    return Validation(
+        [result for result in results if isinstance(result, SplitOutcome)],
+        next(result for result in results if isinstance(result, list)),
+    )
+
+
+def _run(task: _Task, splits: Sequence[Split]) -> list[SplitOutcome | list[LinearModel]]:
+    return [_validate(task, s) if len(s.test) else _refit(task, s) for s in splits]
+
+
+def _refit(task: _Task, everyone: Split) -> list[LinearModel]:
+    prepared = task.problem.prepare_split(everyone)
+    trial = prepared.with_targets(task.problem.y)
+    return [linear_model(prepared, trial, method.fit(trial.training)) for method in task.methods]
+
+
+def _validate(task: _Task, split: Split) -> SplitOutcome:
+    problem = task.problem
+    prepared = problem.prepare_split(split)
+    trial = prepared.with_targets(problem.y)
+    fits = [method.fit(trial.training) for method in task.methods]
+    scores = [trial.test_scores(fit) for fit in fits]
+    predicted = trial.restore(np.stack([f.read_out(s) for f, s in zip(fits, scores, strict=True)]))
+    observed, baseline = problem.y[split.test], trial.baseline
+    confounded = bool(problem.confounds.values.size)
+    return SplitOutcome(
+        predicted=predicted,
+        baseline=baseline,
+        training_mean=trial.coding.standardiser.mean,
+        metrics=score(observed, predicted, baseline if confounded else None),
+        parameters=[fit.parameters for fit in fits],
+        modes=_modes(trial, fits, scores, observed),
+        selected=[None if f.selected is None else np.flatnonzero(f.selected) for f in fits],
+        sweep_errors=np.array([squared_errors(observed, trial.predict(m)) for m in task.sweep]),
+        unseen=split.test[prepared.confounds.unseen(problem.confounds.take(split.test))],
+    )
+
+
+def _modes(trial: Trial, fits: list[Fit], scores: list[Floats], observed: Floats) -> list[Floats]:
+    found = [(fit.modes, x) for fit, x in zip(fits, scores, strict=True) if fit.modes]
+    if not found:
+        return [np.empty((2, 0))] * len(fits)
+    train = np.concatenate([modes.correlations for modes, _ in found])
+    test = np.full_like(train, np.nan)
+    if len(observed) >= FEWEST_SCORED_ROWS:
+        y = trial.coding.apply(observed, trial.training.features.test.basis)
+        y_weights = np.hstack([modes.y_weights for modes, _ in found])
+        test = paired_correlation(np.hstack([x for _, x in found]), y @ y_weights)
+    counts = [len(fit.modes.correlations) if fit.modes else 0 for fit in fits]
+    return np.split(np.stack([train, test]), np.cumsum(counts)[:-1], axis=1)
