@@ -1,0 +1,102 @@
+"""What counts as a missing value: the usual words and codes, or the user's own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossmode.core.tiles import spans
+from crossmode.data.dataset import TILE_CELLS, number_text
+from crossmode.data.readers.options import MissingValues
+from crossmode.errors import InvalidInputError, listing
+
+USUAL_WORDS = frozenset({"", "na", "n/a", "nan", "-nan", ".", "null", "#n/a", "#null!", "<na>"})
+USUAL_CODES = (-9999.0, -999.0)
+# A usual code is a measurement in a column whose other values reach this share of it.
+SAME_SIZE = 0.25
+
+
+def own_markers(column: str, missing_values: MissingValues) -> list[str | float] | None:
+    """What the user says marks a missing value in this column; None leaves the usual rule."""
+    return missing_values.get(column) if isinstance(missing_values, dict) else missing_values
+
+
+def blank_codes(
+    values: NDArray[Any], columns: Sequence[str], missing_values: MissingValues
+) -> dict[str, list[float]]:
+    """Set missing-value codes to NaN in place, and return the codes of each column."""
+    if isinstance(missing_values, list):
+        places = {code: np.arange(len(columns)) for code in _numbers(missing_values)}
+        return _blank(values, columns, places)
+    own = _positions(columns, missing_values or {})
+    found = _blank(values, columns, _usual_places(values, list(own.values())))
+    for name, markers in (missing_values or {}).items():
+        places = {code: np.array([own[name]]) for code in _numbers(markers)}
+        found |= _blank(values, columns, places)
+    return found
+
+
+def describe_codes(codes: Mapping[str, list[float]]) -> list[str]:
+    columns: dict[float, list[str]] = {}
+    for name, own in codes.items():
+        for code in own:
+            columns.setdefault(code, []).append(name)
+    return [
+        f"{number_text(code)} was read as missing in {listing(names)}."
+        for code, names in sorted(columns.items())
+    ]
+
+
+def _numbers(markers: Iterable[str | float]) -> list[float]:
+    numbers = set()
+    for marker in markers:
+        with suppress(ValueError):
+            numbers.add(float(marker))
+    return sorted(number for number in numbers if number == number)
+
+
+def _positions(columns: Sequence[str], names: Iterable[str]) -> dict[str, int]:
+    wanted = set(names)
+    found = {name: place for place, name in enumerate(columns) if name in wanted} if wanted else {}
+    if unknown := sorted(wanted - found.keys()):
+        raise InvalidInputError(
+            f"missing_values names {listing(unknown)}, but the columns are {listing(columns)}.",
+            "options.missing_values",
+        )
+    return found
+
+
+def _usual_places(values: NDArray[Any], exempt: list[int]) -> dict[float, NDArray[Any]]:
+    """The columns in which each usual code stands far below every other value."""
+    reaches = np.fmin.reduce(values, axis=0, initial=0) <= max(USUAL_CODES)
+    reaches[exempt] = False
+    suspects = np.flatnonzero(reaches)
+    lowest = np.zeros(len(suspects))
+    for rows in spans(len(values) if len(suspects) else 0, _tile_rows(suspects)):
+        tile = values[rows, suspects]
+        tile[np.isin(tile, USUAL_CODES)] = np.nan
+        lowest = np.fmin(lowest, np.fmin.reduce(tile, axis=0))
+    return {code: suspects[lowest > code * SAME_SIZE] for code in USUAL_CODES}
+
+
+def _blank(
+    values: NDArray[Any], columns: Sequence[str], places: Mapping[float, NDArray[Any]]
+) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for code, chosen in places.items():
+        seen = np.zeros(len(chosen), dtype=bool)
+        for rows in spans(len(values) if len(chosen) else 0, _tile_rows(chosen)):
+            row, column = np.nonzero(values[rows, chosen] == code)
+            if len(row):
+                values[rows][row, chosen[column]] = np.nan
+                seen[column] = True
+        # Infinities are not remembered: JSON cannot hold them, and new data is refused for them.
+        for place in chosen[seen & np.isfinite(code)].tolist():
+            found.setdefault(columns[place], []).append(code)
+    return found
+
+
+def _tile_rows(chosen: NDArray[Any]) -> int:
+    return max(1, TILE_CELLS // max(len(chosen), 1))

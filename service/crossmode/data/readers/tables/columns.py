@@ -1,0 +1,190 @@
+"""A table's columns as numbers or text, with missing words, booleans and notations resolved."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.data.dataset import Cells, number_text
+from crossmode.data.readers.missing import USUAL_WORDS, own_markers
+from crossmode.data.readers.options import DecimalMark, TableOptions
+from crossmode.data.readers.sizes import check_objects
+from crossmode.data.readers.tables.spelling import (
+    BOOLEANS,
+    MISSPELT,
+    OTHER_MARK,
+    Readings,
+    readings,
+)
+from crossmode.data.readers.tables.table import Table
+from crossmode.errors import InvalidInputError, listing
+from crossmode.limits import Limits
+
+_MISSPELT = re.compile(MISSPELT)
+
+
+@dataclass(eq=False)
+class Columns:
+    """The working copy that the labelling steps change. Columns go by their position."""
+
+    # As the header has them, and made distinct with the blanks filled in.
+    headings: list[str]
+    names: list[str]
+    values: Floats
+    has_header: bool
+    # The cells as written, for columns of text and for those that may become keys.
+    written: dict[int, Cells] = field(default_factory=dict)
+    # The columns whose numbers do not say all that was written.
+    text: set[int] = field(default_factory=set)
+    bookkeeping: dict[int, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def cells(self, column: int) -> Cells:
+        if column in self.written:
+            return self.written[column]
+        return [number_text(value) for value in self.values[:, column].tolist()]
+
+    def find(self, name: str) -> int | None:
+        return self.names.index(name) if name in self.names else None
+
+    def is_empty(self, column: int) -> bool:
+        return column not in self.text and bool(np.isnan(self.values[:, column]).all())
+
+    def drop_rows(self, rows: list[int]) -> None:
+        kept = np.delete(np.arange(len(self.values)), rows).tolist()
+        for target, source in enumerate(kept):
+            if target != source:
+                self.values[target] = self.values[source]
+        self.values = self.values[: len(kept)]
+        for column, cells in self.written.items():
+            self.written[column] = [cells[row] for row in kept]
+        self.text = {column for column in self.text if self._needs_text(column)}
+
+    def _needs_text(self, column: int) -> bool:
+        return any(
+            cell is not None and (number != number or _MISSPELT.fullmatch(cell))
+            for cell, number in zip(self.written[column], self.values[:, column], strict=True)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """The words of one column that do not mean "missing"."""
+
+    place: int
+    rows: Indices
+    words: list[str]
+    readings: dict[str, Readings]
+    # The decimal marks that its cells prove.
+    marks: set[DecimalMark]
+
+
+def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
+    n_rows, width = table.numbers.shape
+    headings = table.names if table.names is not None else [""] * width
+    names, notices = _distinct_names(headings)
+    columns = Columns(headings, names, table.numbers, table.names is not None)
+    columns.notices += [*table.notices, *notices]
+    found = [
+        _without_missing(place, rows, words, own_markers(names[place], options.missing_values))
+        for place, rows, words in table.words.by_column()
+    ]
+    found = [column for column in found if column.words]
+    check_objects(n_rows * len(found), "text", limits)
+    proven = {mark for column in found if _is_numeric(column) for mark in column.marks}
+    proven |= {table.decimal} if table.decimal else set()
+    commas, thousands = [], []
+    for column in found:
+        mark = options.decimal or _mark(column, columns, table.decimal or ".", proven)
+        _fill(column, mark, columns)
+        if _is_numeric(column) and any("," in word for word in column.readings):
+            (commas if mark == "," else thousands).append(names[column.place])
+    if table.decimal == ",":
+        columns.notices.append("The comma was read as the decimal mark.")
+    elif commas:
+        columns.notices.append(f"The comma was read as the decimal mark in {listing(commas)}.")
+    if thousands:
+        columns.notices.append(f"Commas were read as grouping thousands in {listing(thousands)}.")
+    return columns
+
+
+def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
+    taken = set(headings)
+    if len(taken) == len(headings) and "" not in taken:
+        return list(headings), []
+    names: list[str] = []
+    copies: dict[str, int] = {}
+    renamed = []
+    for number, heading in enumerate(headings, start=1):
+        name = stem = heading or f"column_{number}"
+        if stem in copies or (not heading and stem in taken):
+            while name in taken:
+                copies[stem] = copies.get(stem, 1) + 1
+                name = f"{stem}_{copies[stem]}"
+            renamed.append(name)
+        copies.setdefault(stem, 1)
+        taken.add(name)
+        names.append(name)
+    return names, [f"Repeated column names were numbered: {listing(renamed)}."] if renamed else []
+
+
+def _without_missing(
+    place: int, rows: Indices, words: list[str], markers: list[str | float] | None
+) -> _Column:
+    own = {""} | {marker.strip().casefold() for marker in markers or () if isinstance(marker, str)}
+    read = {word: readings(word) for word in set(words)}
+    read = {w: each for w, each in read.items() if each.is_number or w.casefold() not in own}
+    usual = {word for word in read if word.casefold() in USUAL_WORDS}
+    # With the user's own markers, NA can be a category (North America), but never among numbers.
+    if markers is None or all(each.is_number or word in usual for word, each in read.items()):
+        read = {word: each for word, each in read.items() if word not in usual}
+    kept = [index for index, word in enumerate(words) if word in read]
+    marks = {each.mark for each in read.values() if each.mark}
+    return _Column(place, rows[kept], [words[index] for index in kept], read, marks)
+
+
+def _is_numeric(column: _Column) -> bool:
+    return all(each.is_number for each in column.readings.values())
+
+
+def _mark(
+    column: _Column, columns: Columns, usual: DecimalMark, proven: set[DecimalMark]
+) -> DecimalMark:
+    """The decimal mark under which to read cells such as 1,234: the column's, else the file's."""
+    doubtful = next((word for word in column.words if column.readings[word].in_doubt), None)
+    if doubtful is None:
+        return next(iter(column.marks)) if len(column.marks) == 1 else usual
+    others = np.delete(columns.values[:, column.place], column.rows)
+    marks = column.marks | ({usual} if (np.modf(others)[0] ** 2 > 0).any() else set())
+    if not marks and "," not in doubtful and "," not in proven:
+        return "."
+    if len(marks or proven) == 1:
+        return next(iter(marks or proven))
+    if not _is_numeric(column):
+        return usual
+    if "," not in doubtful and not any("," in word for word in column.readings):
+        return "."
+    raise InvalidInputError(
+        f"'{doubtful}', in row {column.rows[column.words.index(doubtful)] + 1} of the data and "
+        f"column '{columns.names[column.place]}', may have a decimal mark or a thousands "
+        'separator. Set options.decimal to "." or ",".',
+        "options.decimal",
+    )
+
+
+def _fill(column: _Column, mark: DecimalMark, columns: Columns) -> None:
+    numbers: dict[str, float | None] = {}
+    for word, each in column.readings.items():
+        number = each.under(mark)
+        numbers[word] = each.under(OTHER_MARK[mark]) if number is None else number
+    if all(numbers[word] is not None or word.casefold() in BOOLEANS for word in numbers):
+        numbers = {word: BOOLEANS.get(word.casefold(), number) for word, number in numbers.items()}
+    values = columns.values[:, column.place]
+    values[column.rows] = np.array([numbers[word] for word in column.words], dtype=np.float64)
+    cells = [number_text(value) for value in values.tolist()]
+    for row, word in zip(column.rows.tolist(), column.words, strict=True):
+        cells[row] = word
+    columns.written[column.place] = cells
+    if any(number is None or _MISSPELT.fullmatch(word) for word, number in numbers.items()):
+        columns.text.add(column.place)

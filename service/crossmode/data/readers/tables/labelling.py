@@ -1,0 +1,166 @@
+"""The one step that makes a dataset of any format's table: keys, text and missing values."""
+
+import re
+from itertools import compress
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Mask
+from crossmode.core.tiles import spans
+from crossmode.data.dataset import TILE_CELLS, Dataset, Key, KeyRole, Labels
+from crossmode.data.geometry import infer_geometry
+from crossmode.data.readers.missing import blank_codes, describe_codes
+from crossmode.data.readers.options import MissingValues
+from crossmode.data.readers.sizes import check_shape
+from crossmode.data.readers.tables import freesurfer, keys, redcap
+from crossmode.data.readers.tables.columns import Columns, resolve
+from crossmode.data.readers.tables.dictionary import Dictionary, read_dictionary
+from crossmode.data.readers.tables.names import SESSION_NAMES, columns_named
+from crossmode.data.readers.tables.table import Table
+from crossmode.data.readers.upload import Upload
+from crossmode.errors import InvalidInputError, listing
+
+_SESSIONS_FILE = re.compile(r"(sub-[a-zA-Z0-9+]+)_sessions\.tsv")
+
+
+def label(table: Table, upload: Upload) -> Dataset:
+    """The table's numbers are changed in place, so that a large matrix is never copied."""
+    if table.numbers.size == 0:
+        raise InvalidInputError(
+            f"'{upload.file.name}' has no rows of data. If its only row is not a header, set "
+            "options.header to 0.",
+            "file",
+        )
+    if upload.options.transpose or freesurfer.has_regions_in_rows(table):
+        check_shape(*table.numbers.T.shape, upload.limits)
+        table = table.transposed()
+    columns = resolve(table, upload.options, upload.limits)
+    companion = upload.companions.get("dictionary")
+    dictionary = read_dictionary(companion, upload.limits) if companion else Dictionary()
+    row_keys = _find_keys(columns, dictionary, upload)
+    missing_values = upload.options.missing_values
+    codes = table.missing_codes | freesurfer.blank_absent_regions(columns, missing_values)
+    for name, found in _blank_codes(columns, missing_values).items():
+        codes[name] = sorted({*codes.get(name, ()), *found})
+
+    kept = _kept_columns(columns, row_keys)
+    names = list(compress(columns.names, kept.tolist()))
+    bookkeeping = {
+        columns.names[c]: why for c, why in sorted(columns.bookkeeping.items()) if kept[c]
+    }
+    levels = table.levels | dictionary.levels
+    labels = Labels(
+        columns=names,
+        keys=row_keys,
+        text={columns.names[c]: columns.written[c] for c in sorted(columns.text) if kept[c]},
+        bookkeeping=bookkeeping,
+        missing_codes=codes,
+        levels={name: levels[name] for name in names if name in levels} if levels else {},
+        geometry=infer_geometry([name for name in names if name not in bookkeeping]),
+    )
+    notices = (*columns.notices, *_describe_bookkeeping(bookkeeping), *describe_codes(codes))
+    return Dataset.of(_compact(columns.values, kept), labels, notices)
+
+
+def _find_keys(columns: Columns, dictionary: Dictionary, upload: Upload) -> dict[KeyRole, Key]:
+    """The keys of the rows. On the way, columns that are no measurements are marked."""
+    from_redcap = dictionary.id_column is not None or redcap.is_export(columns)
+    named = keys.conventional_ids(columns)
+    choices = (
+        keys.named_column(columns, upload.options.id_column) if upload.options.id_column else None,
+        columns.find(dictionary.id_column) if dictionary.id_column else None,
+        redcap.id_column(columns) if from_redcap else None,
+        freesurfer.id_column(columns),
+        *named,
+    )
+    id_column = next((column for column in choices if column is not None), None)
+    keys.drop_summaries(columns, id_column)
+    keys.mark_counters(columns)
+    if from_redcap:
+        redcap.mark_bookkeeping(columns)
+    for name in dictionary.identifiers.intersection(columns.names):
+        columns.bookkeeping[columns.names.index(name)] = "flagged as identifying"
+
+    found: dict[KeyRole, Key] = {}
+    if id_column is None and (subject := _SESSIONS_FILE.search(upload.file.name)):
+        found["id"] = Key(column="participant_id", values=[subject[1]] * len(columns.values))
+    elif id_column is None and (id_column := keys.likely_ids(columns)) is not None:
+        columns.notices.append(f"'{columns.names[id_column]}' was taken as the subjects' ids.")
+    if id_column is not None:
+        found["id"] = _key(columns, id_column)
+        keys.mark_other_ids(columns, id_column, named)
+    if not found:
+        return found
+    if longitudinal := freesurfer.longitudinal_keys(found["id"]):
+        assert id_column is not None
+        columns.bookkeeping[id_column] = "another id"
+        return longitudinal
+    for column in columns_named(columns.headings, SESSION_NAMES):
+        # SES is socio-economic status.
+        if column != id_column and _holds_sessions(columns, column):
+            found.setdefault("session", _key(columns, column))
+    if from_redcap and (run := redcap.run_key(columns, list(found.values()))):
+        found["run"] = run
+    return found
+
+
+def _key(columns: Columns, column: int) -> Key:
+    cells = columns.cells(column)
+    if column not in columns.text:
+        # A data frame writes whole numbers as 12.0 once one of them is missing.
+        cells = [cell and cell.removesuffix(".0") for cell in cells]
+    return Key(column=columns.names[column], values=cells)
+
+
+def _holds_sessions(columns: Columns, column: int) -> bool:
+    cells = columns.cells(column)
+    if columns.names[column].lower() == "ses":
+        return all(cell and cell.startswith("ses-") for cell in cells)
+    return any(cells)
+
+
+def _blank_codes(columns: Columns, missing_values: MissingValues) -> dict[str, list[float]]:
+    before = {column: np.isnan(columns.values[:, column]) for column in columns.text}
+    codes = blank_codes(columns.values, columns.names, missing_values)
+    for column, was_missing in before.items():
+        for row in np.flatnonzero(np.isnan(columns.values[:, column]) & ~was_missing).tolist():
+            columns.written[column][row] = None
+    return codes
+
+
+def _kept_columns(columns: Columns, row_keys: dict[KeyRole, Key]) -> Mask:
+    """All but the keys, and the empty columns without a name that spreadsheets leave."""
+    kept = np.ones(len(columns.names), dtype=bool)
+    for key in row_keys.values():
+        if (column := columns.find(key.column)) is not None:
+            kept[column] = False
+    if not columns.has_header:
+        while kept.any() and columns.is_empty(last := int(np.flatnonzero(kept)[-1])):
+            kept[last] = False
+    elif "" in columns.headings:
+        for column in (place for place, heading in enumerate(columns.headings) if not heading):
+            kept[column] &= not columns.is_empty(column)
+            columns.bookkeeping.setdefault(column, "without a name")
+    return kept
+
+
+def _describe_bookkeeping(bookkeeping: dict[str, str]) -> list[str]:
+    return [
+        f"Left out of jobs unless named, each being {reason}: "
+        f"{listing(name for name in bookkeeping if bookkeeping[name] == reason)}."
+        for reason in dict.fromkeys(bookkeeping.values())
+    ]
+
+
+def _compact(values: Floats, kept: Mask) -> Floats:
+    """The kept columns, moved up within the array's own memory."""
+    if kept.all():
+        return values
+    places = np.flatnonzero(kept)
+    n_rows, width = len(values), len(places)
+    in_a_row = width > 0 and places[-1] - places[0] + 1 == width
+    chosen = slice(places[0], places[-1] + 1) if in_a_row else places
+    compact = values.reshape(-1)[: n_rows * width].reshape(n_rows, width)
+    for rows in spans(n_rows, max(1, TILE_CELLS // 4 // len(kept))):
+        compact[rows] = values[rows, chosen]
+    return compact

@@ -1,0 +1,76 @@
+"""Parquet files, read a few columns at a time."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from crossmode.core.tiles import spans
+from crossmode.data.dataset import Dataset
+from crossmode.data.readers.sizes import check_expanded, check_shape
+from crossmode.data.readers.tables.labelling import label
+from crossmode.data.readers.tables.spelling import tidy
+from crossmode.data.readers.tables.table import LONGEST_EXACT
+from crossmode.data.readers.tables.typed import TypedColumns
+from crossmode.data.readers.upload import Upload
+from crossmode.errors import InvalidInputError
+
+BATCH_CELLS = 2**21
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def read_parquet(upload: Upload) -> Dataset:
+    with pq.ParquetFile(upload.file.path, page_checksum_verification=True) as file:
+        metadata = file.metadata
+        n_rows = metadata.num_rows
+        check_shape(n_rows, metadata.num_columns, upload.limits)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        check_expanded(sum(group.total_byte_size for group in groups), upload.limits)
+        stored = _flat_names(file.schema_arrow)
+        # pandas stores a frame's index after its columns.
+        order = sorted(range(len(stored)), key=lambda c: not _UNNAMED_INDEX.fullmatch(stored[c]))
+        names = [tidy(_UNNAMED_INDEX.sub("", stored[column])) for column in order]
+        table = TypedColumns(names, n_rows, upload.limits)
+        for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1)))):
+            batch = file.reader.read_all(column_indices=order[span])
+            _put(table, span.start, batch.columns)
+    return label(table.table(), upload)
+
+
+def _flat_names(schema: pa.Schema) -> list[str]:
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise InvalidInputError(
+                f"Column '{field.name}' holds {field.type}, where single values belong. Spread "
+                "it over several columns, or leave it out.",
+                "file",
+            )
+    return list(schema.names)
+
+
+def _put(table: TypedColumns, start: int, columns: list[pa.ChunkedArray]) -> None:
+    numeric = {}
+    for place, column in enumerate(columns, start):
+        if _fits_a_float(column):
+            numeric[place] = column
+        else:
+            table.put_cells(place, column.to_pylist())
+    if numeric:
+        chunks = [
+            chunk
+            for column in numeric.values()
+            for chunk in (
+                column if column.type == pa.float64() else column.cast(pa.float64())
+            ).chunks
+        ]
+        numbers = pa.chunked_array(chunks, pa.float64()).to_numpy()
+        table.put_numbers(list(numeric), np.reshape(numbers, (len(numeric), -1)))
+
+
+def _fits_a_float(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_integer(column.type):
+        extremes = pc.min_max(column).as_py().values()
+        return all(abs(extreme or 0) < LONGEST_EXACT for extreme in extremes)
+    return bool(pa.types.is_floating(column.type) or pa.types.is_boolean(column.type))

@@ -1,0 +1,155 @@
+"""A block of lines to numbers, with one call to Arrow's cast for all of its cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossmode.core.arrays import Floats, Indices, Mask
+from crossmode.data.readers.options import DecimalMark
+from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER
+from crossmode.data.readers.tables.splitting import Bytes, Lines, cell_text, split
+from crossmode.data.readers.tables.table import Words
+
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
+_ZERO, _POINT = b"0."
+
+
+class UnevenLineError(Exception):
+    """A line has too few or too many cells. `breaks` counts the line breaks before it."""
+
+    def __init__(self, breaks: int, cells: list[str]) -> None:
+        self.breaks, self.cells = breaks, cells
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    numbers: Floats
+    words: Words
+    line_breaks: int
+
+
+@dataclass(frozen=True, eq=False)
+class BlockParser:
+    delimiter: str
+    decimal: DecimalMark
+    width: int
+    # A line may leave out the columns after this many, which have no names.
+    required: int
+    # Words that need not be kept, since they mean "missing" in every column.
+    ignored: frozenset[str]
+    # The columns that are kept as written whatever they hold.
+    verbatim: Indices
+    # The columns where a word has passed for a number (2020-01-31). It only saves time.
+    deceptive: Mask
+
+    def __call__(self, block: bytes) -> Parsed:
+        lines = split(block, self.delimiter)
+        starts, ends = self._rectangle(lines)
+        plain = block.translate(_SWAP_MARKS) if self.decimal == "," else block
+        numbers, keep = self._numbers(plain, starts, ends)
+        keep[_misspelt(block, numbers, starts, ends)] = True
+        keep.reshape(-1, self.width)[:, self.verbatim] = True
+        words = self._words(block, np.flatnonzero(keep), starts, ends)
+        breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == 10) if b'"' in block else None
+        return Parsed(numbers.reshape(-1, self.width), words, int(breaks or len(lines.stops)))
+
+    def _rectangle(self, lines: Lines) -> tuple[Indices, Indices]:
+        """The offsets of `width` cells for each line that is not blank."""
+        starts, ends, counts = lines.starts, lines.ends, lines.counts
+        if (counts == self.width).all() and (ends[:: self.width] > starts[:: self.width]).all():
+            return starts, ends
+        line = np.repeat(np.arange(len(counts)), counts)
+        place = np.arange(len(starts)) - (np.cumsum(counts) - counts)[line]
+        filled = ends > starts
+        used = np.bincount(line[filled], minlength=len(counts)) > 0
+        uneven = used & (counts < self.required)
+        uneven[line[filled & (place >= self.width)]] = True
+        if uneven.any():
+            first = int(uneven.argmax())
+            breaks = lines.block.count(b"\n", 0, lines.offset(first))
+            raise UnevenLineError(breaks, lines.cells(first))
+        # A cell that a line leaves out is an empty one at the line's end.
+        offsets = np.tile(np.repeat(lines.stops[used], self.width), (2, 1))
+        taken = used[line] & (place < self.width)
+        target = ((np.cumsum(used) - 1)[line] * self.width + place)[taken]
+        offsets[0, target], offsets[1, target] = starts[taken], ends[taken]
+        return offsets[0], offsets[1]
+
+    def _numbers(self, plain: bytes, starts: Indices, ends: Indices) -> tuple[Floats, Mask]:
+        """Each cell's number or NaN, and which cells hold something else."""
+        filled = ends > starts
+        numeric = np.frombuffer(plain, np.uint8).take(ends - 1) - _ZERO < 10
+        numeric &= filled
+        self._screen(plain, starts, ends, numeric, np.flatnonzero(self.deceptive))
+        try:
+            numbers = _cast(plain, starts, ends, numeric)
+        except pa.ArrowInvalid:
+            hopeful = numeric.copy()
+            self._screen(plain, starts, ends, numeric, np.arange(self.width))
+            self.deceptive[np.flatnonzero(hopeful & ~numeric) % self.width] = True
+            numbers = _cast(plain, starts, ends, numeric)
+        return numbers, filled & ~numeric
+
+    def _screen(
+        self, plain: bytes, starts: Indices, ends: Indices, numeric: Mask, columns: Indices
+    ) -> None:
+        cells = (np.arange(0, len(starts), self.width)[:, None] + columns).ravel()
+        cells = cells[numeric[cells]]
+        numeric[cells] = _matches(plain, starts[cells], ends[cells], PLAIN_NUMBER)
+
+    def _words(self, block: bytes, cells: Indices, starts: Indices, ends: Indices) -> Words:
+        encoded = _cells(block, starts[cells], ends[cells]).drop_null().dictionary_encode()
+        distinct = np.array([cell_text(cell) for cell in encoded.dictionary.to_pylist()], object)
+        matters = np.array([word.casefold() not in self.ignored for word in distinct], bool)
+        codes = _values(encoded.indices, np.int32)
+        kept = matters[codes]
+        rows, columns = np.divmod(cells[kept], self.width)
+        return Words(rows, columns, distinct[codes[kept]])
+
+
+def _cells(block: bytes, starts: Indices, ends: Indices, valid: Mask | None = None) -> pa.Array:
+    """An Arrow view of the cells, with no copy: the gap after each is a null entry."""
+    offsets = np.empty(2 * len(starts) + 1, np.int32)
+    offsets[:-1:2], offsets[1::2], offsets[-1] = starts, ends, len(block)
+    if valid is None or valid.all():
+        bits = np.full(len(starts) // 4 + 1, 0b01010101, np.uint8)
+    else:
+        bits = np.packbits(valid.astype("<u2").view(np.uint8), bitorder="little")
+    buffers = [pa.py_buffer(buffer) for buffer in (bits, offsets, block)]
+    return pa.Array.from_buffers(pa.binary(), 2 * len(starts), buffers)
+
+
+def _values(array: pa.Array, dtype: type[np.generic]) -> np.ndarray:
+    # Arrow's own conversions to and from numpy import pandas, which takes longer than most files.
+    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array))
+
+
+def _cast(block: bytes, starts: Indices, ends: Indices, numeric: Mask) -> Floats:
+    cast = pc.cast(_cells(block, starts, ends, numeric), pa.float64())
+    numbers = _values(cast, np.float64)[::2].copy()
+    numbers[np.flatnonzero(~numeric)] = np.nan
+    return numbers
+
+
+def _matches(block: bytes, starts: Indices, ends: Indices, pattern: str) -> Mask:
+    if not len(starts):
+        return np.empty(0, bool)
+    found = pc.match_substring_regex(_cells(block, starts, ends), f"^(?:{pattern})$")
+    bits = np.unpackbits(np.frombuffer(found.buffers()[1], np.uint8), bitorder="little")
+    return bits[: len(found) : 2].view(bool)
+
+
+def _misspelt(block: bytes, numbers: Floats, starts: Indices, ends: Indices) -> Indices:
+    """The cells that hold whole numbers such as 007."""
+    data: Bytes = np.frombuffer(block, np.uint8)
+    whole = np.flatnonzero(numbers == np.floor(numbers))
+    whole = whole[ends[whole] - starts[whole] > 1]
+    first, end = starts[whole], ends[whole]
+    odd = ((data[first] == _ZERO) & (data[first + 1] != _POINT)) | (numbers[whole] >= 1e15)
+    if b"e" in block or b"E" in block:
+        for back in (2, 3, 4):
+            odd |= data.take(end - back, mode="clip") | 32 == ord("e")
+    misspelt: Indices = whole[odd][_matches(block, first[odd], end[odd], MISSPELT)]
+    return misspelt

@@ -1,0 +1,159 @@
+"""Where the cells of delimited text begin and end, found for a whole block of lines at once.
+
+Readers that work by column spend their time on each column's bookkeeping when there are 100,000
+of them. Here a cell is a pair of offsets, so the cost does not depend on the table's shape.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossmode.core.arrays import Indices
+from crossmode.data.readers.tables.spelling import tidy
+from crossmode.errors import InvalidInputError
+
+Bytes = NDArray[np.uint8]
+NEWLINE, RETURN, SPACE, TAB, QUOTE = b'\n\r \t"'
+MAX_LINE_BYTES = 2**27
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    block: bytes
+    # For each cell, the offsets of its text, without the quotes and spaces around it.
+    starts: Indices
+    ends: Indices
+    # For each line, its number of cells and the offset of its end.
+    counts: Indices
+    stops: Indices
+
+    def offset(self, line: int) -> int:
+        """Where a line begins."""
+        return int(self.stops[line - 1]) + 1 if line else 0
+
+    def cells(self, line: int, most: int | None = None) -> list[str]:
+        first, count = int(self.counts[:line].sum()), int(self.counts[line])
+        chosen = slice(first, first + min(count, most or count))
+        spans = zip(self.starts[chosen].tolist(), self.ends[chosen].tolist(), strict=True)
+        return [cell_text(self.block[start:end]) for start, end in spans]
+
+
+def cell_text(cell: bytes) -> str:
+    return tidy(cell.decode().replace('""', '"').replace("\r\n", "\n"))
+
+
+def split(block: bytes, delimiter: str) -> Lines:
+    """Split the whole lines of a block. Whatever follows the last of them is ignored."""
+    data = np.frombuffer(block, np.uint8)
+    breaks = data == NEWLINE
+    stops = np.flatnonzero(breaks)
+    breaks |= data == ord(delimiter)
+    if delimiter == " " and b"\t" in block:
+        breaks |= data == TAB
+    ends = np.flatnonzero(breaks)
+    quotes = _quotes(block, delimiter)
+    ends, stops = _outside(quotes, ends), _outside(quotes, stops)
+    after = np.searchsorted(ends, stops, side="right")
+    ends = ends[: after[-1] if len(after) else 0]
+    starts = np.empty_like(ends)
+    starts[:1] = 0
+    np.add(ends[:-1], 1, out=starts[1:])
+    if b"\r" in block:
+        last = after - 1
+        ends[last] -= (data[stops - 1] == RETURN) & (ends[last] > starts[last])
+    if delimiter == " ":
+        filled = np.flatnonzero(ends > starts)
+        starts, ends, after = starts[filled], ends[filled], np.searchsorted(filled, after)
+    elif b" " in block:
+        _strip_spaces(data, starts, ends)
+    if len(quotes):
+        quoted = (data[starts] == QUOTE) & (data[ends - 1] == QUOTE) & (ends > starts + 1)
+        starts += quoted
+        ends -= quoted
+    return Lines(block, starts, ends, np.diff(after, prepend=0), stops)
+
+
+def whole_lines(chunks: Iterable[bytes], delimiter: str) -> Iterator[bytes]:
+    """Cut chunks of text anew, so that each block ends where a line does."""
+    pending: list[bytes | memoryview] = []
+    size, retry_at = 0, 0
+    for chunk in chunks:
+        cut = chunk.rfind(b"\n") + 1
+        size += len(chunk)
+        if size > MAX_LINE_BYTES:
+            raise InvalidInputError(
+                f"A line of the file runs on for over {MAX_LINE_BYTES:,} bytes. Check that the "
+                "file is a table, and that every quote in it is closed.",
+                "file",
+            )
+        if not cut or size < retry_at:
+            pending.append(chunk)
+            continue
+        block = b"".join([*pending, memoryview(chunk)[:cut]])
+        end = _last_stop(block, delimiter)
+        pending = [block[end:], memoryview(chunk)[cut:]]
+        size = len(block) - end + len(chunk) - cut
+        # Searching an open quote again for every chunk would take quadratic time.
+        retry_at = 0 if end else 2 * size
+        if end:
+            yield block[:end]
+    if rest := b"".join(pending):
+        rest += b"\n"
+        if (end := _last_stop(rest, delimiter)) < len(rest):
+            raise InvalidInputError(
+                f"A quote is never closed on the line that begins {rest[end : end + 60]!r}. "
+                "Close it, or export the file again if it was cut short.",
+                "file",
+            )
+        yield rest
+
+
+def _last_stop(block: bytes, delimiter: str) -> int:
+    """The length of the whole lines in a block that ends in a line break."""
+    quotes = _quotes(block, delimiter)
+    if len(quotes) % 2 == 0:
+        return len(block)
+    stops = _outside(quotes, np.flatnonzero(np.frombuffer(block, np.uint8) == NEWLINE))
+    return int(stops[-1]) + 1 if len(stops) else 0
+
+
+def _quotes(block: bytes, delimiter: str) -> Indices:
+    """The quotes that open and close cells, in turn. One inside a bare cell (5'10") is text."""
+    if b'"' not in block:
+        return np.empty(0, np.intp)
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == QUOTE)
+    borders = [NEWLINE, ord(delimiter), TAB if delimiter == " " else NEWLINE]
+    before = quotes - 1
+    while delimiter != " " and (spaced := (data[before] == SPACE) & (before >= 0)).any():
+        before -= spaced
+    previous = data[before]
+    opens = (before < 0) | (previous == borders[0]) | (previous == borders[1])
+    opens |= previous == borders[2]
+    if (opens[::2] | (data[quotes[::2] - 1] == QUOTE)).all():
+        return quotes
+    kept: list[int] = []
+    for quote, can_open in zip(quotes.tolist(), opens.tolist(), strict=True):
+        if can_open or len(kept) % 2 or kept[-1:] == [quote - 1]:
+            kept.append(quote)
+    return np.array(kept, dtype=np.intp)
+
+
+def _outside(quotes: Indices, places: Indices) -> Indices:
+    if not len(quotes):
+        return places
+    rank = np.searchsorted(places, quotes)
+    if len(quotes) % 2 == 0 and np.array_equal(rank[::2], rank[1::2]):
+        return places
+    outside: Indices = places[np.searchsorted(quotes, places) % 2 == 0]
+    return outside
+
+
+def _strip_spaces(data: Bytes, starts: Indices, ends: Indices) -> None:
+    for edge, step, look in ((starts, 1, 0), (ends, -1, -1)):
+        cells = np.flatnonzero((data[edge + look] == SPACE) & (starts < ends))
+        while len(cells):
+            edge[cells] += step
+            cells = cells[(data[edge[cells] + look] == SPACE) & (starts[cells] < ends[cells])]
