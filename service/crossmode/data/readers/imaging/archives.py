@@ -8,7 +8,9 @@ from functools import partial
 from crossmode.core.arrays import Floats
 from crossmode.data.dataset import Dataset, Key
 from crossmode.data.ids import natural_order
+from crossmode.data.readers import read_dataset
 from crossmode.data.readers.formats import is_table
+from crossmode.data.readers.imaging.companions import refuse_volumes
 from crossmode.data.readers.imaging.conn import CONN_FILE, read_conn
 from crossmode.data.readers.imaging.connectomes import check_edges
 from crossmode.data.readers.imaging.contents import MATRIX_FILE, Contents, family, sort_members
@@ -22,8 +24,6 @@ from crossmode.errors import InvalidInputError, listing
 
 
 def read_archive(upload: Upload) -> Dataset:
-    from crossmode.data.readers import read_dataset
-
     with ExitStack() as stack:
         members = stack.enter_context(open_archive(upload.file, upload.limits))
         if len(members) == 1 and not family(members[0].name) and is_table(members[0].name):
@@ -62,11 +62,14 @@ def _is_whole_study(contents: Contents, upload: Upload) -> bool:
 
 def _read_members(members: list[Member], confound_files: list[Member], upload: Upload) -> Dataset:
     kind = family(members[0].name)
-    paths = [member.name for member in members]
+    sources = {member.name: member.name for member in members}
+    if len(sources) < len(members):
+        raise InvalidInputError("The archive has two files of the same name. Make it afresh.")
     if kind == "GIFTI":
         from crossmode.data.readers.imaging.gifti import joined_hemispheres, without_hemisphere
 
-        paths = list(dict.fromkeys(map(without_hemisphere, paths)))
+        sources = {name: without_hemisphere(name) for name in sources}
+    paths = list(dict.fromkeys(sources.values()))
     keys, notice = keys_of(paths, upload)
     cells = list(zip(*(key.values for key in keys.values()), strict=True))
     order = sorted(
@@ -76,10 +79,11 @@ def _read_members(members: list[Member], confound_files: list[Member], upload: U
     confounds = _confounds(paths, confound_files, upload)
     read = _reader(kind, len(members), upload)
     scans: Iterator[Scan] = read_each(
-        members, lambda file: _reduced(read(file), confounds.get(file.name), len(paths), upload)
+        members,
+        lambda file: _reduced(read(file), confounds.get(sources[file.name]), len(paths), upload),
     )
     if kind == "GIFTI":
-        scans = joined_hemispheres(scans, [member.name for member in members])
+        scans = joined_hemispheres(scans, list(sources))
     measurements = stacked(((row[scan.source], scan) for scan in scans), len(paths), upload)
     if kind == "NIfTI":
         from crossmode.data.readers.imaging.nifti import without_empty_voxels
@@ -97,6 +101,7 @@ def _reader(kind: str | None, n_files: int, upload: Upload) -> Callable[[File], 
         from crossmode.data.readers.imaging.images import image_reader
 
         return image_reader(n_files, upload)
+    refuse_volumes(upload)
     return partial(read_sheet, upload=upload)
 
 

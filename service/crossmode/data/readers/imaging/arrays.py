@@ -1,6 +1,5 @@
 """A dataset from one file of arrays: .npy, .npz, .mat or HDF5."""
 
-import re
 from dataclasses import replace
 from typing import get_args
 
@@ -9,16 +8,20 @@ import numpy as np
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset, Key, KeyRole, number_text
 from crossmode.data.geometry import infer_geometry
-from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects
+from crossmode.data.readers.imaging.companions import (
+    check_rows,
+    name_regions,
+    ordered_subjects,
+    refuse_volumes,
+)
 from crossmode.data.readers.imaging.conn import is_conn, read_conn
-from crossmode.data.readers.imaging.connectomes import check_edges, is_symmetric, to_fisher_z
+from crossmode.data.readers.imaging.connectomes import check_edges, is_symmetric
 from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.measurements import Keys, Measurements, distinct_names, numbered
 from crossmode.data.readers.imaging.members import Member
-from crossmode.data.readers.imaging.scans import Form, Scan, stacked
+from crossmode.data.readers.imaging.scans import Form, Scan, recoded, stacked
 from crossmode.data.readers.imaging.time_series import correlated
 from crossmode.data.readers.imaging.variables import (
-    LABEL_NAMES,
     Array,
     Variable,
     choose,
@@ -27,8 +30,8 @@ from crossmode.data.readers.imaging.variables import (
     float_type,
     labels_beside,
 )
-from crossmode.data.readers.missing import blank_codes, describe_codes
 from crossmode.data.readers.sizes import check_shape
+from crossmode.data.readers.tables.names import heads_ids
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
 
@@ -39,6 +42,7 @@ MIN_LONE_CONNECTOME = 4
 
 def read_arrays(upload: Upload) -> Dataset:
     options = upload.options
+    refuse_volumes(upload)
     variables = list_variables(upload.file, upload.limits)
     if options.variable in (None, "Z") and is_conn(variables):
         return read_conn([Member.of(upload.file)], upload)
@@ -59,11 +63,11 @@ def read_arrays(upload: Upload) -> Dataset:
             "axes: save images as NIfTI, or put each condition in rows of its own."
         )
     if len(chosen.shape) == 3:
-        stack = _stack(chosen, labels.get("regions"), keys, upload)
+        stack = _stack(chosen, labels.get("regions") or labels.get("columns"), keys, upload)
         return stack.keyed(check_rows(keys, len(stack.values)), notices)
     if options.connectivity or options.content not in (None, "table"):
         return _one_subject(upload)
-    return _table(chosen, labels.get("columns"), keys, notices, upload)
+    return _table(chosen, labels.get("columns") or labels.get("regions"), keys, notices, upload)
 
 
 def _one_subject(upload: Upload) -> Dataset:
@@ -84,7 +88,9 @@ def _table(
     n_rows, n_columns = shape[::-1] if transpose else shape
     check_shape(n_rows, n_columns, upload.limits)
     check_rows(keys, n_rows)
-    if header is None:
+    if header is None and "regions" in upload.companions:
+        columns = name_regions(None, n_columns, upload, "column").names
+    elif header is None:
         columns = numbered("column", n_columns)
     else:
         columns = distinct_names(header.cells(upload.limits), "column", listing([header.name]))
@@ -101,17 +107,13 @@ def _table(
         ids = [number_text(value) for value in array[:, place].tolist()]
         keys = {"id": Key(column=columns.pop(place), values=ids), **keys}
         array = np.delete(array, place, axis=1)
-    values = _c_ordered(array)
-    codes = blank_codes(values, columns, options.missing_values)
-    if options.fisher_z:
-        to_fisher_z(values)
-    table = Measurements(values, columns, infer_geometry(columns), describe_codes(codes))
-    return table.keyed(keys, notices, codes)
+    table = Measurements(_c_ordered(array), columns, infer_geometry(columns), [])
+    return recoded(table, options).keyed(keys, notices)
 
 
 def _id_place(columns: list[str], id_column: str | None) -> int | None:
     if id_column is None:
-        return 0 if re.fullmatch(LABEL_NAMES["id"], columns[0].lower()) else None
+        return 0 if heads_ids(columns[0]) else None
     if id_column not in columns:
         raise InvalidInputError(
             f"The file has no variable or column {listing([id_column])}. "

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from crossmode.data.dataset import Cells, Dataset, Key
+from crossmode.data.readers import read_dataset
 from crossmode.data.readers.formats import readable
 from crossmode.data.readers.imaging.measurements import Keys, distinct_names, numbered
-from crossmode.data.readers.imaging.variables import LABEL_NAMES
+from crossmode.data.readers.options import ReadOptions
+from crossmode.data.readers.tables.decoding import text_chunks
+from crossmode.data.readers.tables.names import heads_ids
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
@@ -73,12 +76,10 @@ def ordered_subjects(upload: Upload) -> Keys:
     if "subjects" not in upload.companions:
         return {}
     file = upload.companions["subjects"]
-    lines = _lines(file)
+    lines = _lines(file, upload.limits)
     if lines and not any(re.search(r"[\s,;]", line) for line in lines):
         header = lines[0].strip('"')
-        headed = header == upload.options.id_column or re.fullmatch(
-            f"{LABEL_NAMES['id']}|record_id|file_id|src_subject_id", header.lower()
-        )
+        headed = header == upload.options.id_column or heads_ids(header)
         ids: Cells = [line.strip('"') for line in lines[bool(headed) :]]
         return {"id": Key(column=header if headed else "id", values=ids)}
     keys = subjects_table(upload).labels.keys
@@ -105,8 +106,18 @@ def check_rows(keys: Keys, n_rows: int) -> Keys:
     return keys
 
 
+def refuse_volumes(upload: Upload) -> None:
+    """For data that a mask or an atlas cannot be laid on."""
+    if unused := {"mask", "atlas"} & set(upload.companions):
+        raise InvalidInputError(
+            f"The {min(unused)} applies to NIfTI volumes only, which this file does not hold. "
+            "Leave it out; names of regions go in `regions`.",
+            min(unused),
+        )
+
+
 def _read_regions(file: File, limits: Limits) -> Regions:
-    lines = _lines(file)
+    lines = _lines(file, limits)
     entries = [found for line in lines if (found := LOOKUP_LINE.fullmatch(line[:300]))]
     if lines and len(entries) == len(lines):
         return Regions.of([entry[2] for entry in entries], None, [entry[1] for entry in entries])
@@ -134,20 +145,15 @@ def _tabled_regions(table: Dataset, source: str) -> Regions:
     return Regions.of(names, networks, numbers)
 
 
-def _lines(file: File) -> list[str]:
+def _lines(file: File, limits: Limits) -> list[str]:
     """The lines of a text file, without blanks and comments. A workbook has none."""
-    from crossmode.data.readers.tables.decoding import decode
-
     is_text = file.name.lower().endswith((".txt", ".csv", ".tsv", ".lut")) or "." not in file.name
     if not is_text or file.path.stat().st_size > MAX_LIST_BYTES:
         return []
-    with readable(file.name):
-        lines = map(str.strip, decode(file.path.read_bytes()).splitlines())
+    with readable(file.name), file.path.open("rb") as opened:
+        lines = map(str.strip, b"".join(text_chunks(opened, None, limits)).decode().splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def _table(file: File, limits: Limits, id_column: str | None = None) -> Dataset:
-    from crossmode.data.readers import read_dataset
-    from crossmode.data.readers.options import ReadOptions
-
     return read_dataset(Upload(file, ReadOptions(id_column=id_column), limits=limits))

@@ -39,6 +39,7 @@ def edges_of(
         flat = matrix.ravel().astype(float_type(matrix.dtype), copy=False)
         if lower is None:
             lower = np.zeros((n_rows, len(below)), flat.dtype)
+        lower = lower.astype(np.result_type(lower, flat), copy=False)
         lower[row], mirror = flat.take(below), flat.take(above)
         if upper is None and not _agree(lower[row], mirror):
             upper = lower.copy()

@@ -132,6 +132,7 @@ def _likeliest(members: list[Member], options: ArrayOptions) -> list[Member]:
         lambda m: CONN_FILE.search(m.name),
         lambda m: not series and MATRIX_FILE.search(m.name),
         lambda m: SERIES_FILE.search(m.name),
+        lambda m: "_bold.nii" in m.name,
         lambda m: not TRIMMED_VARIANT.search(m.name),
         lambda m: "sub" in entities(m.name),
     ):

@@ -9,7 +9,7 @@ import numpy as np
 from crossmode.data.dataset import Dataset, Key
 from crossmode.data.readers.imaging.archives import read_one_subject
 from crossmode.data.readers.imaging.cifti import read_cifti
-from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects
+from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects, refuse_volumes
 from crossmode.data.readers.imaging.contents import family
 from crossmode.data.readers.imaging.gifti import read_gifti
 from crossmode.data.readers.imaging.measurements import Keys
@@ -37,6 +37,7 @@ def read_image(upload: Upload) -> Dataset:
         check_expanded(image.n_bytes, upload.limits)
         sampler = Sampler.of(image, upload)
         notices = sampler.notices
+        check_shape(n_rows, sampler.n_places, upload.limits)
         scans = (
             Scan(file.name, "map", each[None], sampler.space) for each in sampler.frames(image)
         )
@@ -92,12 +93,7 @@ def image_reader(n_files: int, upload: Upload) -> Callable[[File], Scan]:
 
 
 def _surface(file: File, upload: Upload) -> tuple[Scan, list[str] | None]:
-    if unused := {"mask", "atlas"} & set(upload.companions):
-        raise InvalidInputError(
-            f"A {min(unused)} applies to NIfTI volumes only. Leave it out, or parcellate the "
-            "surface files first, with wb_command -cifti-parcellate.",
-            min(unused),
-        )
+    refuse_volumes(upload)
     if family(file.name) == "GIFTI":
         return read_gifti(file, upload.limits)
     return read_cifti(Nifti.of(file), upload.limits)

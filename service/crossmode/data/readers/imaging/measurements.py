@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from crossmode.data.dataset import Cells, Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import Geometry
@@ -18,14 +20,24 @@ class Measurements:
     columns: list[str]
     geometry: Geometry | None
     notices: list[str]
+    missing_codes: dict[str, list[float]] = field(default_factory=dict)
 
-    def keyed(
-        self, keys: Keys, notices: Iterable[str] = (), codes: dict[str, list[float]] | None = None
-    ) -> Dataset:
+    def keyed(self, keys: Keys, notices: Iterable[str] = ()) -> Dataset:
         labels = Labels(
-            columns=self.columns, keys=keys, geometry=self.geometry, missing_codes=codes or {}
+            columns=self.columns,
+            keys=keys,
+            geometry=self.geometry,
+            missing_codes=self.missing_codes,
         )
-        return Dataset.of(self.values, labels, (*notices, *self.notices))
+        dataset = Dataset.of(self.values, labels, (*notices, *self.notices))
+        if len(infinite := np.flatnonzero(np.isinf(dataset.ranges).any(axis=0))):
+            row = int(np.isinf(self.values[:, infinite[0]]).argmax())
+            whose = f" ({listing([keys['id'].values[row]])})" if "id" in keys else ""
+            raise InvalidInputError(
+                f"Row {row + 1:,}{whose} of column {listing([self.columns[infinite[0]]])} is "
+                "infinite. Replace infinite values with NaN to have them read as missing."
+            )
+        return dataset
 
 
 def numbered(stem: str, count: int) -> list[str]:

@@ -7,11 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from crossmode.data.geometry import Edges, Geometry, Signals, with_times
+from crossmode.data.geometry import Edges, Geometry, Signals, infer_geometry, with_times
 from crossmode.data.readers.imaging.companions import Regions, name_regions
 from crossmode.data.readers.imaging.connectomes import edges_of, to_fisher_z
 from crossmode.data.readers.imaging.measurements import Measurements, distinct_names, numbered
 from crossmode.data.readers.imaging.variables import Array, dimensions, float_type
+from crossmode.data.readers.missing import blank_codes, describe_codes
+from crossmode.data.readers.options import ReadOptions
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
@@ -61,9 +63,19 @@ def stacked(scans: Iterable[tuple[int, Scan]], n_rows: int, upload: Upload) -> M
         notice if len(names) == n_rows else f"In {listing(names, 3)}: {notice}"
         for notice, names in sources.items()
     ]
-    if upload.options.fisher_z:
+    return recoded(replace(measurements, notices=notices + measurements.notices), upload.options)
+
+
+def recoded(measurements: Measurements, options: ReadOptions) -> Measurements:
+    """With missing-value codes blanked, then as Fisher's z if asked. Both change it in place."""
+    codes = {}
+    # In an image or a signal, −999 is a value like any other.
+    if options.missing_values is not None or isinstance(measurements.geometry, Edges | None):
+        codes = blank_codes(measurements.values, measurements.columns, options.missing_values)
+    if options.fisher_z:
         to_fisher_z(measurements.values)
-    return replace(measurements, notices=notices + measurements.notices)
+    notices = measurements.notices + describe_codes(codes)
+    return replace(measurements, notices=notices, missing_codes=codes)
 
 
 def _stack_matrices(
@@ -100,6 +112,7 @@ def _stack_maps(
         names = distinct_names(
             [*(first.names or numbered("column", n_places))], "column", "The file"
         )
+        geometry = infer_geometry(names)
     notices = [f"Each row holds {n_places:,} places at {times:,} time points."] if times else []
     return Measurements(values, with_times(names, times), geometry, notices)
 

@@ -5,15 +5,19 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from crossmode.core.arrays import Floats
+from crossmode.data.dataset import Cells
 from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.contents import family
 from crossmode.data.readers.imaging.measurements import distinct_names
 from crossmode.data.readers.imaging.scans import Form, Scan
 from crossmode.data.readers.imaging.variables import choose, dimensions, labels_beside
+from crossmode.data.readers.options import TableOptions
+from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables.matrix import Matrix, read_matrix
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 
+DIALECT_OPTIONS = {"header", "sheet", "delimiter", "decimal", "encoding"}
 # fMRIPrep's files offer hundreds of candidates, which are not meant to be used together.
 CANDIDATE_CONFOUNDS = {"framewise_displacement", "a_comp_cor_00"}
 
@@ -37,7 +41,9 @@ def read_sheet(file: File, upload: Upload) -> Scan:
         raise InvalidInputError(
             f"{listing([file.name])} has {len(header):,} names for {values.shape[1]:,} columns."
         )
-    names = header and distinct_names([*header], "region", listing([file.name]))
+    # AFNI heads each column with # and the region's label.
+    cells: Cells = [name.lstrip("# ") for name in header or ()]
+    names = distinct_names(cells, "region", listing([file.name]))
     return Scan(file.name, form, values, names=names or None)
 
 
@@ -71,7 +77,8 @@ def read_confounds(file: File, upload: Upload) -> Floats:
 
 def _numbers(file: File, variable: str | None, upload: Upload) -> Matrix:
     if family(file.name) != "array":
-        return read_matrix(file.path.read_bytes(), file.name, upload.limits)
+        dialect = TableOptions(**upload.options.model_dump(include=DIALECT_OPTIONS))
+        return read_matrix(file.path.read_bytes(), file.name, upload.limits, dialect)
     variables = list_variables(file, upload.limits)
     chosen = choose(variables, variable)
     shape = [length for length in chosen.shape if length != 1]
@@ -80,10 +87,12 @@ def _numbers(file: File, variable: str | None, upload: Upload) -> Matrix:
             f"{listing([file.name])} is {dimensions(chosen.shape)}, but each file of an archive "
             "holds one matrix. Upload a stack of matrices by itself."
         )
+    n_rows, n_columns = (*shape, 1, 1)[:2]
+    check_shape(n_rows, n_columns, upload.limits)
     labels = labels_beside(chosen, variables)
     named = labels.get("regions") or labels.get("columns")
     names = named and [cell or "" for cell in named.cells(upload.limits)]
-    values = chosen.numbers(upload.limits).reshape((*shape, 1, 1)[:2])
+    values = chosen.numbers(upload.limits).reshape(n_rows, n_columns)
     header, row_labels = (names if names and len(names) == n else None for n in values.shape[::-1])
     return Matrix(header, row_labels, values)
 

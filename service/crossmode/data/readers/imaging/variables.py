@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,10 @@ class Variable:
 
     def numbers(self, limits: Limits) -> Array:
         check_values(self.name, self.shape, self.dtype, limits)
+        return self._loaded
+
+    @cached_property
+    def _loaded(self) -> Array:
         return self.load()
 
     def cells(self, limits: Limits) -> Cells:
