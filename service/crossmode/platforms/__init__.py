@@ -1,0 +1,1 @@
+"""Fetch data from REDCap, XNAT and listed folders, as files for the readers."""
