@@ -87,6 +87,10 @@ class Spec(AnalysisSpec):
     """For `cca`: a ridge penalty on X, added to ZᵀZ, in place of the reduction."""
     alpha_y: Penalty | None = None
     """For `cca`: a ridge penalty on Y."""
+    penalty: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """For the sparse methods: X's ℓ1 penalty, as a share of the least that selects nothing."""
+    y_penalty: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """For the sparse methods: the same for Y; 0 keeps Y dense. Both are tuned by default."""
     permutation_indices: IndexTable | None = None
     """Your own permutations, such as spatial spins. They replace `permutations`."""
     bootstrap_indices: IndexTable | None = None

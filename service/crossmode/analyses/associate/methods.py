@@ -1,0 +1,153 @@
+"""Each method's own fields and defaults, and the variant in `core` that it stands for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossmode.analyses.associate.contrasts import contrast_matrix
+from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.study import Study
+from crossmode.core.association.cca import Canonical
+from crossmode.core.association.pca import Principal
+from crossmode.core.association.pls import Centring, Contrasts, Discriminant, Multiblock, Task
+from crossmode.core.association.variant import Variant
+from crossmode.core.confounds import ConfoundCoding
+from crossmode.data.blocks import Catalogue
+from crossmode.errors import InvalidInputError, listing
+
+CELLS = ("groups", "conditions")
+OWN_DRAWS = ("permutation_indices", "bootstrap_indices")
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    variant: Variant
+    # The spec's fields that were filled in.
+    filled: dict[str, Any]
+    notices: tuple[str, ...] = ()
+    component_names: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    choose: Callable[[Spec, Study, Catalogue], Choice]
+    needs: tuple[str, ...]
+    takes: tuple[str, ...]
+
+
+def _behaviour(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    return Choice(Variant(scale=spec.scale), {})
+
+
+def _discriminant(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    return Choice(Discriminant(scale=spec.scale), {})
+
+
+def _principal(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    if spec.test != "sequential":
+        raise InvalidInputError(
+            f"`pca` has no Y to permute, so it has no '{spec.test}' test. Remove `test`.", "test"
+        )
+    return Choice(Principal(scale=spec.scale), {})
+
+
+def _task(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    centring = _centring(spec, study)
+    kind = Multiblock if spec.method == "multiblock_pls" else Task
+    notices = []
+    if spec.centring not in (None, centring):
+        notices.append(f"With one condition, the centring is '{centring}', not '{spec.centring}'.")
+    return Choice(kind(scale=spec.scale, centring=centring), {"centring": centring}, tuple(notices))
+
+
+def _centring(spec: Spec, study: Study) -> Centring:
+    cells = study.sample.cells
+    if cells.count == 1:
+        raise InvalidInputError(
+            f"`{spec.method}` compares cells, and this design has one. Give `groups` or "
+            "`conditions` with at least two values.",
+            "groups",
+        )
+    if cells.conditions == 1:
+        return "grand" if spec.centring == "grand" else "within_condition"
+    if cells.groups == 1 and spec.centring in ("within_condition", "interaction"):
+        raise InvalidInputError(
+            f"The centring '{spec.centring}' compares groups, and this design has one. Give "
+            "`groups`, or use 'within_group'.",
+            "centring",
+        )
+    return spec.centring or "within_group"
+
+
+def _contrasts(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    assert spec.contrasts is not None
+    names, matrix = contrast_matrix(spec.contrasts, study, catalogue)
+    variant = Contrasts(scale=spec.scale, matrix=matrix, of_means=not study.y_names)
+    return Choice(variant, {"components": spec.components or len(names)}, component_names=names)
+
+
+def _canonical(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    (n_rows, p), q = study.x.shape, len(study.y_names)
+    n = study.subjects.n_subjects
+    x_kept, y_kept, notices = spec.x_reduction, spec.y_reduction, []
+    if spec.alpha is None and x_kept is None and p + min(q, y_kept or q) > n / 2:
+        tenth = max(1, n // 10)
+        x_kept = tenth if tenth < p else None
+        if y_kept is None and spec.alpha_y is None and min(p, tenth) + q > n / 2 and tenth < q:
+            y_kept = tenth
+    for side, kept, width in (("X", x_kept, p), ("Y", y_kept, q)):
+        if kept and kept < width:
+            notices.append(
+                f"{side} was reduced to its first {kept:,} principal components, after the "
+                f"confounds were removed. `{side.lower()}_reduction` sets that number."
+            )
+    free = n_rows - 1 - ConfoundCoding.fit(study.sample.confounds).rank
+    widths = np.array([min(p, x_kept or p), min(q, y_kept or q)])
+    if (unpenalised := widths @ [not spec.alpha, not spec.alpha_y]) >= free:
+        raise InvalidInputError(
+            f"CCA of {widths[0]:,} with {widths[1]:,} dimensions fits any data perfectly: "
+            f"{unpenalised:,} have no penalty, and the rows leave {free:,} degrees of freedom. "
+            "Lower `x_reduction` or `y_reduction`, or give a positive `alpha` or `alpha_y`.",
+            "x_reduction",
+        )
+    variant = Canonical(
+        scale=spec.scale,
+        x_reduction=x_kept,
+        y_reduction=y_kept,
+        alpha=spec.alpha or 0,
+        alpha_y=spec.alpha_y or 0,
+    )
+    return Choice(variant, {"x_reduction": x_kept, "y_reduction": y_kept}, tuple(notices))
+
+
+REDUCTIONS = ("x_reduction", "y_reduction", "alpha", "alpha_y")
+USUAL = (*OWN_DRAWS, "cv", "y")
+METHODS = {
+    "pls": Method(_behaviour, ("y",), (*USUAL, *CELLS)),
+    "seed_pls": Method(_behaviour, ("seeds",), (*OWN_DRAWS, "cv", *CELLS)),
+    "task_pls": Method(_task, (), (*USUAL, *CELLS, "centring")),
+    "contrast_pls": Method(_contrasts, ("contrasts",), (*USUAL, *CELLS)),
+    "multiblock_pls": Method(_task, ("y",), (*USUAL, *CELLS, "centring")),
+    "pls_da": Method(_discriminant, (), (*USUAL, "groups")),
+    "cca": Method(_canonical, ("y",), (*USUAL, *REDUCTIONS)),
+    "pca": Method(_principal, (), ("bootstrap_indices", "y")),
+}
+
+
+def check_fields(spec: Spec) -> None:
+    """Refuse a field that the method would ignore, and the lack of one that it needs."""
+    method = METHODS[spec.method]
+    if lacking := [field for field in method.needs if not getattr(spec, field)]:
+        raise InvalidInputError(f"The method '{spec.method}' needs `{lacking[0]}`.", lacking[0])
+    particular = {field for other in METHODS.values() for field in (*other.needs, *other.takes)}
+    for field in sorted(particular.difference(method.needs, method.takes)):
+        if getattr(spec, field) is not None:
+            users = [name for name, other in METHODS.items() if field in other.needs + other.takes]
+            raise InvalidInputError(
+                f"The method '{spec.method}' does not take `{field}`, which is for "
+                f"{listing(users)}. Remove it"
+                f"{', or give it as a confound or as `colour_by`' if field in CELLS else ''}.",
+                field,
+            )

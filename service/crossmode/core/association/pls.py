@@ -1,0 +1,141 @@
+"""The members of the PLS family that compare cells or classes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.adjustment import View
+from crossmode.core.association.factor import FactorRows, TileSource
+from crossmode.core.association.nulls import NullModel, Step, WildStep
+from crossmode.core.association.relation import Layout, Modes, Relation
+from crossmode.core.association.sample import Cells, Sample
+from crossmode.core.association.variant import Variant
+from crossmode.core.parallel import Work
+from crossmode.core.statistics import ratio
+
+Centring = Literal["within_group", "within_condition", "grand", "interaction"]
+CENTRED = View(within=False, scale=False)
+
+
+def centring_matrix(centring: Centring, cells: Cells) -> Floats:
+    """(cells, cells): takes cell means to their deviations. Every mean is unweighted."""
+
+    def deviations(count: int) -> Floats:
+        return np.eye(count) - 1 / count
+
+    if centring == "grand":
+        return deviations(cells.count)
+    groups = np.eye(cells.groups) if centring == "within_group" else deviations(cells.groups)
+    over = np.eye if centring == "within_condition" else deviations
+    return np.asarray(np.kron(groups, over(cells.conditions)), dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Discriminant(Variant):
+    """Y holds the indicators of a label. Classes may differ in variance, so signs are flipped."""
+
+    flips: ClassVar[bool] = True
+
+    def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
+        return min(q - 1, p, free_rows)
+
+    def strata(self, sample: Sample) -> Indices:
+        classes: Indices = np.unique(sample.y == 1, axis=0, return_inverse=True)[1].ravel()
+        return classes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CellComparison(Variant):
+    flips: ClassVar[bool] = True
+
+    def balance(self, cells: Cells) -> Floats:
+        """R counts every cell equally, so its cross-loadings must, or other effects leak in."""
+        return cells.expand(cells.sizes.mean() / np.maximum(cells.sizes, 1)[:, None])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task(CellComparison):
+    """R holds the centred cell means of unscaled X."""
+
+    centring: Centring
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return (CENTRED,)
+
+    def layout(self, cells: Cells, n_variables: int) -> Layout:
+        return Layout.of(cells, True, n_variables)
+
+    def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
+        mean_rank = round(np.trace(centring_matrix(self.centring, cells)))
+        return int(min(mean_rank + min(cells.count * q, free_rows), p))
+
+    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
+        weights = super().weights(x, terms, cells, layout)
+        weights[..., layout.means] @= centring_matrix(self.centring, cells)
+        return weights
+
+    def steps(
+        self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
+    ) -> Iterator[Step]:
+        step = WildStep.of(relation, model)
+        axes = step.signal_axes(relation, model)
+        for index, singular in enumerate(modes.singular):
+            yield replace(step, observed=np.array([singular]), directions=axes[:, index:])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Multiblock(Task):
+    """R holds the rows of task PLS and of behaviour PLS, each scaled to unit length."""
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return CENTRED, View(within=True, scale=self.scale)
+
+    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
+        blocks = np.stack([layout.means, ~layout.means])[:, None]
+        weights = super().weights(x, terms, cells, layout) * blocks
+        return ratio(weights, np.linalg.norm(x.cross(weights), axis=1), 0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contrasts(CellComparison):
+    """No SVD: V holds the user's contrasts of the cell means, or of the cell correlations."""
+
+    matrix: Floats  # (m, k), with columns of unit length
+    of_means: bool
+    free_sign: ClassVar[bool] = False
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return (CENTRED,) if self.of_means else super().views
+
+    def layout(self, cells: Cells, n_variables: int) -> Layout:
+        return Layout.of(cells, self.of_means, n_variables)
+
+    def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
+        return int(self.matrix.shape[1])
+
+    def decompose(self, relation: Relation, count: int | None = None) -> Modes:
+        contrasts = self.matrix[:, :count]
+        saliences = relation.x.cross(relation.weights @ contrasts).T
+        return Modes(np.linalg.norm(saliences, axis=0), saliences, contrasts)
+
+    def steps(
+        self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
+    ) -> Iterator[Step]:
+        step = WildStep.of(relation, model)
+        yield replace(step, observed=modes.singular, directions=self.matrix, separately=True)
+
+    def familywise(self, p_values: Floats) -> Floats:
+        """Holm's adjustment, since contrasts have no order."""
+        order = np.argsort(p_values)
+        adjusted = np.empty_like(p_values)
+        adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+        return np.minimum(adjusted, 1)
+
+    def replicate_gain(self, modes: Modes) -> Floats:
+        return np.ones_like(modes.singular)

@@ -1,0 +1,88 @@
+"""Which components are real: the variant's own test, or one of the two classical ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.fit import Fit
+from crossmode.core.association.nulls import NullModel, Step, batch_size
+from crossmode.core.parallel import Work
+from crossmode.core.resampling import Draws
+from crossmode.core.statistics import permutation_p
+from crossmode.core.tiles import spans
+
+TestName = Literal["sequential", "same_index", "rotated"]
+# Later components are not tested once a p-value is this many times the level.
+FAR_ABOVE_LEVEL = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Significance:
+    """For the components that were tested, which are the first ones."""
+
+    statistic: Floats  # (tested,)
+    p_value: Floats  # (tested,)
+    null: Floats  # (draws, tested)
+
+
+def component_significance(
+    fit: Fit, model: NullModel, test: TestName, level: float, work: Work
+) -> Significance:
+    if test != "sequential":
+        return _run([ClassicalStep(fit, model.draws, test == "rotated")], model.draws, 1, work)
+    steps = fit.variant.steps(fit.relation, fit.modes, model, fit.source, work.stage(0, 0))
+    found = _run(steps, model.draws, FAR_ABOVE_LEVEL * level, work)
+    return replace(found, p_value=fit.variant.familywise(found.p_value))
+
+
+def _run(steps: Iterable[Step], draws: Draws, stop_above: float, work: Work) -> Significance:
+    statistics, nulls = [], []
+    for number, step in enumerate(steps):
+        # How many steps there will be is unknown, so each takes half of the progress that is left.
+        stage = work.stage(1 - 0.5**number, 1 - 0.5 ** (number + 1))
+        statistics.append(step.observed)
+        nulls.append(np.vstack(list(stage.map(_null, step, spans(len(draws), step.batch_size)))))
+        if permutation_p(statistics[-1], nulls[-1]).max() > stop_above:
+            break
+    statistic, null = np.concatenate(statistics), np.hstack(nulls)
+    return Significance(statistic, permutation_p(statistic, null), null)
+
+
+def _null(step: Step, span: slice) -> Floats:
+    return step.null(span)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassicalStep:
+    """Each singular value against the permuted one of its rank, or against ‖R_permᵀ v‖."""
+
+    fit: Fit
+    draws: Draws
+    rotated: bool
+
+    @property
+    def observed(self) -> Floats:
+        return self.fit.modes.singular
+
+    @property
+    def batch_size(self) -> int:
+        return batch_size(self.fit.relation.weights.size + 1)
+
+    def null(self, span: slice) -> Floats:
+        relation = self.fit.relation
+        y = relation.y_scaler.residual(self.fit.sample.y, relation.adjustment.basis)
+        return np.array([self._draw(y, order) for order in self.draws.take(span)])
+
+    def _draw(self, y: Floats, order: Indices) -> Floats:
+        """Correlations take Y's rows in this order, and means take X's."""
+        variant, relation, modes = self.fit.variant, self.fit.relation, self.fit.modes
+        x = relation.x
+        if relation.layout.means.any():
+            x = replace(x, values=np.concatenate([x.values[:1, order], x.values[1:]]))
+        permuted = variant.relate(x, y[order], relation.adjustment, relation.layout)
+        if self.rotated:
+            return np.asarray(np.linalg.norm(x.cross(permuted.weights @ modes.y), axis=1))
+        return variant.decompose(permuted, len(modes.singular)).singular

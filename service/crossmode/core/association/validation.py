@@ -1,0 +1,153 @@
+"""Do the components hold in other subjects? Correlations of held-out scores."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.adjustment import Adjustment
+from crossmode.core.association.factor import FactorRows, TileSource, thin_factor
+from crossmode.core.association.fit import Fit
+from crossmode.core.association.nulls import NullModel, batch_size
+from crossmode.core.association.relation import Modes, Relation
+from crossmode.core.association.sample import Cells, Sample
+from crossmode.core.association.variant import Variant
+from crossmode.core.parallel import Work
+from crossmode.core.splits import Split
+from crossmode.core.statistics import permutation_p, ratio
+from crossmode.core.tiles import spans
+
+# With a test set smaller than this, the held-out scores of all splits are pooled.
+FEWEST_TEST_ROWS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    correlation: Floats  # (components,)
+    p_value: Floats  # (components,)
+    null: Floats  # (draws, components)
+    # (splits, components): the held-out r, and the most similar component of the full fit.
+    split_correlation: Floats
+    matched: Indices
+    # For each split, (2, test rows, components): X and Y scores, signed like the full fit's.
+    scores: list[Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One split, with X standardised and reduced by its training rows alone."""
+
+    variant: Variant
+    split: Split
+    training: Relation
+    test_x: FactorRows
+    test_sample: Sample
+    test_basis: Floats
+    count: int
+    # The test rows that are centred together. None when scores are pooled over splits.
+    blocks: Cells | None
+    model: NullModel | None
+    # (n, q): Y free of the confounds, which is what a permutation reorders.
+    residual_y: Floats
+
+    @classmethod
+    def of(cls, fit: Fit, split: Split, model: NullModel | None, pooled: bool, work: Work) -> Self:
+        variant, layout, n_train = fit.variant, fit.relation.layout, len(split.train)
+        training, test = fit.sample.take(split.train), fit.sample.take(split.test)
+        adjustment = Adjustment.fit(training)
+        x = fit.source.x.select(rows=np.concatenate([split.train, split.test]))
+        values = thin_factor(TileSource(x, variant.views, adjustment, test), work).values
+        if (axes := variant.axes(values[0, :n_train])) is not None:
+            values = values @ axes
+        blocks = Cells.single(len(split.test))
+        if model and model.fixed_sites is not None:
+            sites = np.unique(model.fixed_sites[split.test], return_inverse=True)[1]
+            blocks = Cells(sites, groups=sites.max() + 1)
+        return cls(
+            variant,
+            split,
+            variant.relate(FactorRows(values[:, :n_train]), training.y, adjustment, layout),
+            FactorRows(values[:, n_train:]),
+            test,
+            adjustment.coding.basis(test.confounds),
+            len(fit.modes.singular),
+            None if pooled else blocks,
+            model,
+            fit.relation.y_scaler.residual(fit.sample.y, fit.relation.adjustment.basis),
+        )
+
+    def test_terms(self, training: Relation, y: Floats) -> Floats:
+        cells = self.test_sample.cells
+        return training.layout.terms(training.y_scaler.apply(y, self.test_basis, cells), cells)
+
+    def held_out(self, training: Relation, terms: Floats) -> tuple[Modes, Floats]:
+        modes = self.variant.decompose(training, self.count)
+        scores = np.stack([self.test_x.scores(modes.x)[0], terms @ modes.y])
+        if training.layout.means.any() and self.test_basis.size:
+            # Cells may go with the confounds, which would then tie the two scores together.
+            fitted = np.stack(self.variant.scores(training, modes))
+            slopes = np.linalg.pinv(training.adjustment.basis) @ fitted
+            scores -= self.test_basis @ slopes
+        return modes, scores
+
+    def products(self, scores: Floats) -> Floats:
+        """(3, components): Σxy, Σx² and Σy²."""
+        x, y = scores if self.blocks is None else map(self.blocks.centred, scores)
+        return np.stack([(x * y).sum(axis=0), (x * x).sum(axis=0), (y * y).sum(axis=0)])
+
+    def null(self, span: slice) -> Floats:
+        assert self.model is not None
+        draws = self.model.draws.take(span)
+        return np.stack([self.products(self.held_out(*self._moved(draw))[1]) for draw in draws])
+
+    def _moved(self, draw: Floats | Indices) -> tuple[Relation, Floats]:
+        own, train, test = self.training, draw[self.split.train], draw[self.split.test]
+        if draw.dtype.kind == "f":
+            signs = train[:, None]
+            flipped = replace(own, terms=own.terms * signs, weights=own.weights * signs)
+            return flipped, self.test_terms(own, self.test_sample.y) * test[:, None]
+        train_y, test_y = (self.residual_y[rows.astype(np.intp)] for rows in (train, test))
+        permuted = self.variant.relate(own.x, train_y, own.adjustment, own.layout)
+        return permuted, self.test_terms(permuted, test_y)
+
+
+def cross_validate(
+    fit: Fit, splits: list[Split], model: NullModel | None, x_scores: Floats, work: Work
+) -> Validation:
+    """A split's component j is scored as component j. `x_scores` only label and sign it."""
+    pooled = min(len(split.test) for split in splits) < FEWEST_TEST_ROWS
+    count, described = len(fit.modes.singular), x_scores.shape[1]
+    n_draws = len(model.draws) if model else 0
+    # The first row is the observed one, and the others are null draws.
+    totals = np.zeros((1 + n_draws, 3 if pooled else 2, count))
+    correlations, matched, scores = [], [], []
+    for number, split in enumerate(splits):
+        stage = work.stage(number / len(splits), (number + 1) / len(splits))
+        fold = Fold.of(fit, split, model, pooled, stage.stage(0, 0.3))
+        modes, own = fold.held_out(
+            fold.training, fold.test_terms(fold.training, fold.test_sample.y)
+        )
+        batches = spans(n_draws, batch_size(fold.training.weights.size))
+        nulls = stage.stage(0.3, 1).map(Fold.null, fold, batches)
+        products = np.concatenate([fold.products(own)[None], *nulls])
+        r = np.full((1 + n_draws, count), np.nan) if pooled else _correlation(products)
+        totals += products if pooled else np.stack([np.nan_to_num(r), ~np.isnan(r)], axis=1)
+        alike = likeness(fold.training.x.scores(modes.x[:, :described])[0], x_scores[split.train])
+        correlations.append(r[0])
+        matched.append(np.abs(alike).argmax(axis=1))
+        scores.append(own[..., :described] * np.where(np.diag(alike) < 0, -1, 1))
+    overall = _correlation(totals) if pooled else ratio(totals[:, 0], totals[:, 1])
+    p_values = permutation_p(overall[0], overall[1:]) if n_draws else np.full(count, np.nan)
+    return Validation(
+        overall[0], p_values, overall[1:], np.array(correlations), np.array(matched), scores
+    )
+
+
+def _correlation(products: Floats) -> Floats:
+    return ratio(products[:, 0], np.sqrt(products[:, 1] * products[:, 2]))
+
+
+def likeness(left: Floats, right: Floats) -> Floats:
+    lengths = np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0))
+    return ratio(left.T @ right, lengths, 0)

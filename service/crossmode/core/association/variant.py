@@ -1,0 +1,107 @@
+"""Behaviour PLS, written as the steps that another variant may replace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.adjustment import Adjustment, Scaler, View
+from crossmode.core.association.factor import FactorRows, TileSource, singular_triplets
+from crossmode.core.association.nulls import NullModel, ProjectedStep, Rearrangement, Step, extended
+from crossmode.core.association.relation import Layout, Modes, Relation
+from crossmode.core.association.sample import Cells, Sample
+from crossmode.core.parallel import Work
+
+
+@dataclass(frozen=True, eq=False)
+class Anchored:
+    """A resample's saliences times S, with the other side's held as in the full sample."""
+
+    y: Floats  # (m, k)
+    # The X side: either (views, rows, k) weights on the resample's standardised rows,
+    x_weights: Floats | None = None
+    # or (r, k) directions among the columns of the full sample's factor.
+    x_directions: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Variant:
+    """R holds the correlations of Y with X, in one block for each cell."""
+
+    scale: bool = True
+    # Whether the null flips the signs of rows, in place of permuting them.
+    flips: ClassVar[bool] = False
+    # Whether the largest X salience is made positive.
+    free_sign: ClassVar[bool] = True
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """How X is prepared. Scores and loadings use the first view, correlations the last."""
+        return (View(within=True, scale=self.scale),)
+
+    def layout(self, cells: Cells, n_variables: int) -> Layout:
+        return Layout.of(cells, False, n_variables)
+
+    def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
+        return min(cells.count * q, p, free_rows)
+
+    def strata(self, sample: Sample) -> Indices:
+        """The categories whose sizes bootstraps and splits keep."""
+        return sample.cells.codes
+
+    def axes(self, training: Floats) -> Floats | None:
+        """The principal axes of the factor to keep, if X is reduced."""
+        return None
+
+    def relate(self, x: FactorRows, y: Floats, adjustment: Adjustment, layout: Layout) -> Relation:
+        scaler, y = Scaler.fit_apply(y, adjustment, View(within=True, scale=self.scale))
+        terms = layout.terms(y, adjustment.cells)
+        weights = self.weights(x, terms, adjustment.cells, layout)
+        return Relation(x, adjustment, layout, scaler, terms, weights)
+
+    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
+        """(views, n, m): D, such that R = Dᵀ Z."""
+        divisors = np.maximum(cells.sizes[layout.cell] - 1 + layout.means, 1)
+        return terms[None] / divisors
+
+    def decompose(self, relation: Relation, count: int | None = None) -> Modes:
+        y, singular, x = singular_triplets(relation.x.cross(relation.weights), count)
+        return Modes(singular, x, y)
+
+    def scores(self, relation: Relation, modes: Modes) -> tuple[Floats, Floats]:
+        return relation.x.scores(modes.x)[0], relation.terms @ modes.y
+
+    def balance(self, cells: Cells) -> Floats:
+        """What each row's Y score is multiplied by when X is correlated with it."""
+        return np.ones((1, 1))
+
+    def steps(
+        self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
+    ) -> Iterator[Step]:
+        """The default test, made a step at a time, since it may stop early."""
+        nuisance, factor = relation.adjustment.nuisance, relation.x.dense()
+        for direction in modes.x.T:
+            rest = Rearrangement.of_correlations(
+                relation.weights[0], factor, nuisance, model.fixed_sites
+            )
+            yield ProjectedStep(rest, model.draws)
+            nuisance = extended(nuisance, factor @ direction[:, None])
+
+    def familywise(self, p_values: Floats) -> Floats:
+        return np.maximum.accumulate(p_values)
+
+    def anchored(self, relation: Relation, modes: Modes) -> Anchored:
+        """R_b U and R_bᵀ V."""
+        y = (relation.weights.mT @ relation.x.scores(modes.x)).sum(axis=0)
+        return Anchored(y, x_weights=relation.weights @ modes.y)
+
+    def replicate_gain(self, modes: Modes) -> Floats:
+        """What the X saliences are multiplied by to be on the scale of their replicates."""
+        return modes.singular
+
+    def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
+        """(k,): negative where a resample's own component has come out with the opposite sign."""
+        products: Floats = (own.y * modes.y).sum(axis=0)
+        return products
