@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from crossmode.errors import InvalidInputError
 from crossmode.limits import GIB, Limits
+from crossmode.sources import Source
 
 DAY = 86_400
 
@@ -55,6 +56,8 @@ class Settings(BaseSettings, Limits):
     max_read_memory_bytes: PositiveInt = 32 * GIB
     max_parallel_reads: PositiveInt = 4
 
+    # What callers may import from, by the name that they use for it.
+    sources: dict[str, Source] = {}
     # The secret of each address that a job may ask to have called.
     webhooks: dict[
         Annotated[str, Field(pattern="^https?://")],

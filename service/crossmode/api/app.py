@@ -6,18 +6,21 @@ from typing import Any
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from crossmode.api import datasets, health, jobs, metrics, models, predictions
+from crossmode.api import datasets, health, imports, jobs, metrics, models, predictions
 from crossmode.api.observing import Observed
 from crossmode.api.problems import Problem, answer_errors_with_problems
 from crossmode.api.service import Service
+from crossmode.web.routes import ROUTERS as WEB
 
 ROUTERS = [
     datasets.router,
+    imports.router,
     jobs.router,
     models.router,
     predictions.router,
     metrics.router,
     health.router,
+    *WEB,
 ]
 DESCRIPTION = """\
 Relate brain imaging, or any wide table, to behaviour with RRR, CCA and PLS.

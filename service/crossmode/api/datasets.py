@@ -38,6 +38,13 @@ from crossmode.worker.reading import read_in_child
 
 router = resource_router("/v1/datasets", "datasets")
 BINARY = {"type": "string", "format": "binary"}
+COMPANIONS = {
+    "mask": "For images: an image on the same grid, whose nonzero voxels are kept.",
+    "atlas": "For images: a label image on the same grid, to average over each region.",
+    "regions": "The names of the regions in order, or a table that also gives their networks.",
+    "subjects": "The subjects' ids in order, for a file that does not hold them.",
+    "dictionary": "For a REDCap export: its data dictionary.",
+}
 FORM = {
     "type": "object",
     "required": ["file"],
@@ -49,7 +56,7 @@ FORM = {
             "description": "`ReadOptions`, as JSON text.",
             "examples": ['{"id_column": "SUB_ID"}'],
         },
-        **dict.fromkeys(COMPANION_ROLES, BINARY),
+        **{role: BINARY | {"description": COMPANIONS[role]} for role in COMPANION_ROLES},
     },
 }
 
@@ -104,7 +111,7 @@ async def upload_dataset(
     key: IdempotencyKey = None,
 ) -> Dataset:
     """Read a file into a dataset. `notices` says what the reader assumed."""
-    return await _create(
+    return await create_dataset(
         service, project, key, response, lambda to: receive_upload(request, to, service.settings)
     )
 
@@ -129,10 +136,12 @@ async def reread_dataset(
             os.link(file.path, files[role].path)
         return Upload(files.pop("file"), body.options, files, service.settings.limits)
 
-    return await _create(service, project, key, response, lambda to: to_thread.run_sync(link, to))
+    return await create_dataset(
+        service, project, key, response, lambda to: to_thread.run_sync(link, to)
+    )
 
 
-async def _create(
+async def create_dataset(
     service: Service,
     project: str,
     key: str | None,

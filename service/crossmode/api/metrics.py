@@ -15,7 +15,7 @@ router = resource_router("/v1/metrics", "metrics")
 
 
 class Metric(Answer):
-    """A row of a job's `summary` table: means over splits, and their standard deviations."""
+    """A row of a job's `summary` or `class_summary`: means over splits, and their spread."""
 
     job_id: str
     model: str

@@ -59,19 +59,19 @@ class TableFormat:
     limit: int
 
     def respond(self, table: StoredTable | pa.Table, name: str) -> Response:
-        stored = isinstance(table, StoredTable)
         if self.format == "json":
-            return self._page(
-                *table.rows(self.start, self.limit)
-                if stored
-                else (table.slice(min(self.start, len(table)), self.limit), len(table))
-            )
-        body = WRITERS[self.format](table.pieces() if stored else [table])
+            return self._page(table)
+        pieces = table.pieces() if isinstance(table, StoredTable) else [table]
+        body = WRITERS[self.format](pieces)
         headers = {**attachment(f"{name}.{self.format}"), "Vary": "Accept"}
         # The first part is made now, while an error can still be answered as one.
         return StreamingResponse(chain([next(body)], body), 200, headers, MEDIA_TYPES[self.format])
 
-    def _page(self, rows: pa.Table, total: int) -> Response:
+    def _page(self, table: StoredTable | pa.Table) -> Response:
+        if isinstance(table, StoredTable):
+            rows, total = table.rows(self.start, self.limit)
+        else:
+            rows, total = table[self.start :][: self.limit], len(table)
         stop = self.start + len(rows)
         page = {
             "columns": rows.column_names,

@@ -42,7 +42,7 @@ def parquet_bytes(pieces: Iterable[pa.Table]) -> Iterator[bytes]:
     """One row group for each piece. Text is plain text, not a category, when it is read back."""
     import pyarrow.parquet
 
-    sink, writer = _Outlet(), None
+    sink, writer = Outlet(), None
     for piece in pieces:
         if writer is None:
             repeated = [f.name for f in piece.schema if not pa.types.is_floating(f.type)]
@@ -88,7 +88,7 @@ def _inert(column: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
 
 
-class _Outlet(io.RawIOBase):
+class Outlet(io.RawIOBase):
     """A file that hands on what is written to it."""
 
     def __init__(self) -> None:

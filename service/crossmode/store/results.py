@@ -18,6 +18,7 @@ from crossmode.store.queue import Claim
 from crossmode.store.resources import Record, find
 from crossmode.store.schema import SCORES, jobs, metrics, models
 
+SUMMARIES = ("summary", "class_summary")
 GEOMETRY: TypeAdapter[Geometry | None] = TypeAdapter(Geometry | None)
 
 
@@ -47,14 +48,18 @@ def add_result(connection: Connection, claim: Claim, result: Result) -> Record:
 
 
 def _metrics(claim: Claim, result: Result) -> list[Record]:
-    if "summary" not in result.tables:
-        return []
+    rows = [
+        row
+        for name in SUMMARIES
+        if name in result.tables
+        for row in result.tables[name].to_pylist()
+    ]
     methods = {model.card.name: model.card.method for model in result.models}
     # Lists run from the highest id down, and should show a summary in its own order.
     return [
         {name: row.get(name) for name in ("model", "target", *SCORES)}
         | {"id": f"{claim.job_id}.{number:08x}", "method": methods.get(row["model"])}
-        for number, row in enumerate(reversed(result.tables["summary"].to_pylist()))
+        for number, row in enumerate(reversed(rows))
     ]
 
 

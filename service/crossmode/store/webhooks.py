@@ -47,7 +47,8 @@ def settle_delivery(store: Store, delivery_id: str, retry_in: float | None) -> N
 
 
 def seconds_to_next_delivery(connection: Connection) -> float | None:
-    return connection.scalar(select(func.min(deliveries.c.due) - Clock()))
+    seconds: float | None = connection.scalar(select(func.min(deliveries.c.due) - Clock()))
+    return seconds
 
 
 def count_deliveries(connection: Connection) -> int:

@@ -10,23 +10,25 @@ MODULES = (
     "crossmode.cli",
     "crossmode.worker.slot",
     "crossmode.worker.reading",
+    "chardet",
+    "h5py",
+    "nibabel",
+    "numpy.ma",
     # pyarrow imports it when it first makes an array.
     "pandas",
-    "scipy.optimize",
+    "pyarrow.parquet",
+    "python_calamine",
+    "scipy.io",
     "scipy.special",
-    "scipy.stats",
-    "sklearn.metrics",
-    "sklearn.model_selection",
-    "sqlalchemy.dialects.postgresql.psycopg",
 )
 
 # Otherwise each child would start a pool of BLAS threads that it never uses.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+for name in MODULES:
+    import_module(name)
 for package in PACKAGES:
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
         import_module(module.name)
-for name in MODULES:
-    import_module(name)
 import_module("crossmode.execution.threads").blas_libraries()
 import_module("crossmode.analyses.jobs").library_versions()
 # A collection in a child would touch, and so copy, every page of these objects.

@@ -2,21 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-
-from sqlalchemy import Connection
 
 from crossmode.analyses.jobs import SPECS, prepare
-from crossmode.data.readers.upload import Upload
 from crossmode.execution.children import Parent
 from crossmode.settings import Settings
-from crossmode.store import datasets
 from crossmode.store.database import Store
 from crossmode.store.engines import UnavailableError
 from crossmode.store.queue import LeaseLostError
-from crossmode.store.resources import Record
 from crossmode.store.results import add_result, result_chunks
 from crossmode.worker.attempt import Attempt
+from crossmode.worker.imports import run_import
 
 
 def run_analysis(attempt: Attempt) -> None:
@@ -30,19 +25,7 @@ def run_analysis(attempt: Attempt) -> None:
     )
 
 
-def import_dataset(attempt: Attempt, fetch: Callable[[Path], Upload]) -> None:
-    """End a job with a new dataset. `fetch` may download files into the folder that it is given."""
-    with datasets.new_folder(attempt.store, attempt.claim.job_id) as folder:
-        description = datasets.read_into(folder, fetch(folder))
-
-        def add(connection: Connection) -> Record:
-            datasets.add_dataset(connection, attempt.claim.project, description)
-            return {"dataset": description["id"], "notices": description["notices"]}
-
-        attempt.publish(add)
-
-
-TASKS: dict[str, Callable[[Attempt], None]] = {"analysis": run_analysis}
+TASKS: dict[str, Callable[[Attempt], None]] = {"analysis": run_analysis, "import": run_import}
 
 
 def perform(parent: Parent, settings: Settings) -> None:
