@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
+from crossmode.example import write_example
+
+pytest_plugins = ["tests.support.postgres", "tests.support.service"]
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -20,3 +24,9 @@ def shared_data():
 def _one_blas_thread():
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """The paths of the example study's files, by stem."""
+    return write_example(tmp_path_factory.mktemp("example"), n_subjects=80)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from crossmode.analyses.jobs import SPECS, apply_model, prepare
 from crossmode.analyses.spec import NewSubjects
 from crossmode.core.parallel import Work
 from crossmode.data.dataset import Dataset, Key, Labels
+from crossmode.data.readers import read_dataset
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import NotFoundError
 from crossmode.limits import Limits
@@ -38,8 +40,6 @@ def dataset_of(data, ids=True, prefix="v", **keys):
 
 
 def dataset_from(path):
-    from crossmode.data.readers import read_dataset
-
     return read_dataset(Upload(File(path, path.name)))
 
 
@@ -54,8 +54,6 @@ def catalogue_of(datasets):
 
 def plan_job(spec, limits=None, **datasets):
     """A block says {"dataset": NAME}, for a keyword argument of that name."""
-    from crossmode.analyses.jobs import SPECS, prepare
-
     return prepare(SPECS.validate_python(spec), catalogue_of(datasets), limits or Limits())
 
 
@@ -64,8 +62,6 @@ def run_job(spec, work=None, **datasets):
 
 
 def apply_to(model, request, **datasets):
-    from crossmode.analyses.jobs import apply_model
-
     return apply_model(model, NewSubjects.model_validate(request), catalogue_of(datasets))
 
 

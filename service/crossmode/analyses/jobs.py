@@ -41,7 +41,7 @@ class Plan:
         return Result(
             provenance=self.provenance,
             n_subjects=self.subjects.n_subjects,
-            tables={**findings.tables, "rows": self.subjects.rows},
+            tables={**findings.tables, **_subject_tables(self.subjects)},
             models=findings.models,
             notices=[*self.notices, *findings.notices],
             geometry=self.subjects.geometry,
@@ -92,6 +92,14 @@ def model_table(model: FittedModel, name: str) -> pa.Table:
 @cache
 def library_versions() -> dict[str, str]:
     return {library: version(library) for library in LIBRARIES}
+
+
+def _subject_tables(subjects: Subjects) -> dict[str, pa.Table]:
+    """Who was used, and the labels that the job gave them."""
+    labels = subjects.keys
+    for field, factor in subjects.factors.items():
+        labels = labels.append_column(field, pa.array(factor.levels).take(factor.codes))
+    return {"rows": subjects.rows} | ({"labels": labels} if subjects.factors else {})
 
 
 class _OpenedDatasets:

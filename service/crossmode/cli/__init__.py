@@ -1,10 +1,30 @@
-"""The `crossmode` command."""
+"""The `crossmode` command. Each command imports what it needs, so that --help stays quick."""
 
 import typer
 
-from crossmode.cli import operate
+from crossmode.cli import demo, operate, remote, run
+from crossmode.cli.exits import ExplainedGroup
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(operate.serve)
-app.command()(operate.worker)
-app.add_typer(operate.keys, name="keys")
+app = typer.Typer(
+    cls=ExplainedGroup,
+    help="Relate brain imaging, or any wide table, to behaviour with RRR, CCA and PLS.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+PANELS = {
+    "On this machine": (demo.demo, run.run),
+    "With a service": (
+        remote.upload,
+        remote.submit,
+        remote.watch,
+        remote.fetch,
+        remote.predict,
+        remote.cancel,
+        remote.jobs,
+    ),
+    "Running a service": (operate.serve, operate.worker),
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(operate.keys, name="keys", rich_help_panel="Running a service")

@@ -1,1 +1,28 @@
-"""The Python client."""
+"""The Python client. docs/client.md shows it at work."""
+
+from crossmode.client.errors import AccessError, JobFailedError, UnavailableError
+from crossmode.client.resources import Dataset, Job, Model, Prediction
+from crossmode.client.service import Client
+from crossmode.errors import (
+    ConflictError,
+    CrossmodeError,
+    InvalidInputError,
+    NotFoundError,
+    TooLargeError,
+)
+
+__all__ = [
+    "AccessError",
+    "Client",
+    "ConflictError",
+    "CrossmodeError",
+    "Dataset",
+    "InvalidInputError",
+    "Job",
+    "JobFailedError",
+    "Model",
+    "NotFoundError",
+    "Prediction",
+    "TooLargeError",
+    "UnavailableError",
+]

@@ -2,49 +2,40 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
-from uuid import uuid4
 
 import numpy as np
 
 from crossmode.data.dataset import Dataset, Labels
 
 
-@contextmanager
-def durably_written(path: Path) -> Iterator[BinaryIO]:
-    """A file that appears under its name whole and synced, or not at all."""
-    partial = path.with_name(f"{uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+def digest_of(dataset: Dataset) -> str:
+    """The SHA-256 of the values, keys and column names."""
+    values = np.ascontiguousarray(dataset.values)
+    hashed = hashlib.sha256(dataset.labels.model_dump_json().encode())
+    hashed.update(f"{values.dtype.str}{values.shape}".encode())
+    hashed.update(values.data)
+    return hashed.hexdigest()
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> str:
-    """Write the dataset's files, and return the digest that each of their names starts with."""
-    labels = dataset.labels.model_dump_json().encode()
-    values = np.ascontiguousarray(dataset.values)
-    hashed = hashlib.sha256(labels + f"{values.dtype.str}{values.shape}".encode())
-    hashed.update(values)
-    digest = hashed.hexdigest()
-    for suffix, array in ((".npy", values), (".ranges.npy", dataset.ranges)):
-        with durably_written(folder / f"{digest}{suffix}") as file:
-            np.save(file, array)
-    with durably_written(folder / f"{digest}.json") as file:
-        file.write(labels)
-    return digest
+    """Write the dataset into a folder of its own, and return the digest that names its files.
+
+    Each file is whole and synced before it gets its name.
+    """
+    partial = {suffix: folder / f"partial{suffix}" for suffix in (".npy", ".ranges.npy", ".json")}
+    with ThreadPoolExecutor(1) as background:
+        digest = background.submit(digest_of, dataset)
+        np.save(partial[".npy"], np.ascontiguousarray(dataset.values))
+        np.save(partial[".ranges.npy"], dataset.ranges)
+        partial[".json"].write_bytes(dataset.labels.model_dump_json().encode())
+        for path in partial.values():
+            sync(path)
+    for suffix, path in partial.items():
+        path.replace(folder / f"{digest.result()}{suffix}")
+    sync(folder)
+    return digest.result()
 
 
 def open_dataset(folder: Path, digest: str) -> Dataset:
@@ -54,3 +45,12 @@ def open_dataset(folder: Path, digest: str) -> Dataset:
         ranges=np.load(folder / f"{digest}.ranges.npy"),
         digest=digest,
     )
+
+
+def sync(path: Path) -> None:
+    """Return once a file's contents, or a folder's names, would outlive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -45,7 +45,9 @@ def select(
         )
     dropped = set(expand(dataset, block.exclude or (), f"{field}.exclude"))
     dropped |= {*dataset.labels.bookkeeping, *labels} - named
-    columns = expand(dataset, block.columns, f"{field}.columns") if named else dataset.columns
+    columns = (
+        expand(dataset, block.columns, f"{field}.columns") if block.columns else dataset.columns
+    )
     if dropped:
         columns = [name for name in columns if name not in dropped]
     words = {name for name in dataset.labels.text if not dataset.ranges[0, dataset.positions[name]]}

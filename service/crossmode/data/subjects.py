@@ -31,7 +31,7 @@ class Factor:
 
     def indicators(self) -> Floats:
         """(rows, levels) of 0 and 1, and NaN across a row whose category is missing."""
-        columns = (self.codes[:, None] == np.arange(len(self.levels))).astype(np.float64)
+        columns: Floats = (self.codes[:, None] == np.arange(len(self.levels))).astype(np.float64)
         columns[self.codes < 0] = np.nan
         return columns
 

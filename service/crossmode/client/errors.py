@@ -1,0 +1,45 @@
+"""Problem documents as exceptions."""
+
+import httpx
+
+from crossmode.errors import (
+    ConflictError,
+    CrossmodeError,
+    InvalidInputError,
+    NotFoundError,
+    TooLargeError,
+)
+
+
+class AccessError(CrossmodeError):
+    """The key is missing or revoked, or can only read."""
+
+    status = 401
+
+
+class UnavailableError(CrossmodeError):
+    """The service could not be reached, or could not take the request, despite retries."""
+
+    status = 503
+
+
+class JobFailedError(CrossmodeError):
+    """The job failed or was cancelled."""
+
+
+BY_STATUS: dict[int, type[CrossmodeError]] = {
+    **{
+        kind.status: kind
+        for kind in (ConflictError, InvalidInputError, NotFoundError, TooLargeError)
+    },
+    **dict.fromkeys((401, 403), AccessError),
+    **dict.fromkeys((429, 502, 503, 504, 507), UnavailableError),
+}
+
+
+def error_of(response: httpx.Response) -> CrossmodeError:
+    kind = BY_STATUS.get(response.status_code, CrossmodeError)
+    if response.headers.get("content-type") != "application/problem+json":
+        return kind(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+    problem = response.json()
+    return kind(problem["detail"], next((fault["field"] for fault in problem["errors"]), None))
