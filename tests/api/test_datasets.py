@@ -24,7 +24,7 @@ def test_an_upload_is_described_and_can_be_fetched_as_it_was_sent(api):
     assert original.headers["Content-Disposition"].endswith("UTF-8''m%C3%A9moire.csv")
     assert [row["subject"] for row in rows_of(api.get(f"{place}/preview"))] == ["001", "002", "003"]
     (age,) = api.get(f"{place}/columns?format=json&search=AG").json()["items"]
-    assert (age["missing"], age["minimum"], age["maximum"]) == (1, 30, 50)
+    assert (age["n_missing"], age["minimum"], age["maximum"]) == (1, 30, 50)
 
 
 def test_an_upload_of_many_batches_arrives_byte_for_byte(api):

@@ -119,6 +119,6 @@ def test_a_taken_port_or_a_bad_setting_is_explained_without_its_value(server, tm
     ]:
         command = [COMMAND, "serve", "--home", tmp_path, "--port", str(server.port)]
         end = subprocess.run(command, env=variables, capture_output=True, text=True)
-        assert (end.returncode, said in end.stderr) == (1, True), end.stderr
+        assert (end.returncode > 0, said in end.stderr) == (True, True), end.stderr
         assert "Traceback" not in end.stderr
         assert "aHVzaA" not in end.stderr

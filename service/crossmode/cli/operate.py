@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crossmode.errors import CrossmodeError
-
 if TYPE_CHECKING:
     from crossmode.settings import Settings
     from crossmode.store.database import Store
@@ -34,15 +32,14 @@ def serve(
     workers: Annotated[int, typer.Option(min=0, help="Jobs to run at a time here.")] = 1,
 ) -> None:
     """Serve the API and the web pages, and run jobs."""
-    with _explained():
-        settings = _start_process(home)
-        from crossmode.api.server import Server, bind
+    settings = _start_process(home)
+    from crossmode.api.server import Server, bind
 
-        with bind(host, port) as bound, _running(settings, workers) as (store, listener):
-            server = Server(store, listener, bound)
-            # uvicorn raises its signal again once it has stopped, before jobs are handed back.
-            _catch_stop_signals()
-            server.run([bound])
+    with bind(host, port) as bound, _running(settings, workers) as (store, listener):
+        server = Server(store, listener, bound)
+        # uvicorn raises its signal again once it has stopped, before jobs are handed back.
+        _catch_stop_signals()
+        server.run([bound])
 
 
 def worker(
@@ -50,7 +47,7 @@ def worker(
     workers: Annotated[int, typer.Option(min=1, help="Jobs to run at a time.")] = 1,
 ) -> None:
     """Run jobs for a service that has the same database and data folder."""
-    with _explained(), _running(_start_process(home), workers):
+    with _running(_start_process(home), workers):
         from crossmode.logs import log
 
         stop = _catch_stop_signals()
@@ -105,20 +102,11 @@ def revoke_key(
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (CrossmodeError, PermissionError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
-
-
-@contextmanager
 def _opened(home: Path | None) -> Iterator["Store"]:
     from crossmode.settings import read_settings
     from crossmode.store.migration import open_store
 
-    with _explained(), closing(open_store(read_settings(home))) as store:
+    with closing(open_store(read_settings(home))) as store:
         yield store
 
 

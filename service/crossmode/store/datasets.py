@@ -1,6 +1,5 @@
 """Datasets: a row, and a folder that holds the values and the files as they were sent."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from crossmode.data.blocks import Catalogue
 from crossmode.data.dataset import Dataset
-from crossmode.data.files import open_dataset, save_dataset
+from crossmode.data.files import open_dataset, save_dataset, sync
 from crossmode.data.readers import read_dataset
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import ConflictError, listing
@@ -39,7 +38,7 @@ def read_into(folder: Path, upload: Upload) -> Record:
     files = {"file": upload.file, **upload.companions}
     kept = {role: file for role, file in files.items() if file.path.parent == folder}
     with storage_errors(), ThreadPoolExecutor(1) as background:
-        synced = background.map(_sync, [*(file.path for file in kept.values()), folder.parent])
+        synced = background.map(sync, [*(file.path for file in kept.values()), folder.parent])
         dataset = read_dataset(upload)
         digest = save_dataset(dataset, folder)
         list(synced)
@@ -60,14 +59,6 @@ def read_into(folder: Path, upload: Upload) -> Record:
             for role, file in kept.items()
         },
     }
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def add_dataset(connection: Connection, project: str, description: Record) -> None:

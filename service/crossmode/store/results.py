@@ -97,14 +97,24 @@ def load_result(store: Store, job: Record) -> Result:
     )
 
 
+def from_cache(store: Store, job: Record, name: str) -> bytes | None:
+    try:
+        return chunks.read_bytes(store, _cache_path(job, name))
+    except NotFoundError:
+        return None
+
+
 def cached(store: Store, job: Record, name: str, make: Callable[[], bytes]) -> bytes:
     """Something drawn from a result, such as its report: made once, and deleted with the job."""
-    path = f"{job['id']}/cache/{name}"
-    with suppress(NotFoundError):
-        return chunks.read_bytes(store, path)
+    if (kept := from_cache(store, job, name)) is not None:
+        return kept
     made = make()
     with suppress(DiskFullError), store.writing() as connection:
         find(connection, jobs, job["project"], job["id"], lock=True)
         # One chunk, so that two makers at once cannot leave a part of each.
-        chunks.insert(connection, [Chunk(path, 0, len(made), len(made), made)])
+        chunks.insert(connection, [Chunk(_cache_path(job, name), 0, len(made), len(made), made)])
     return made
+
+
+def _cache_path(job: Record, name: str) -> str:
+    return f"{job['id']}/cache/{name}"
