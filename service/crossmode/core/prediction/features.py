@@ -74,6 +74,10 @@ class Features:
         splits = kfold_splits(units, count, self.seed)
         return [self._inner(split) for split in leading(splits, ENOUGH_HELD_OUT)]
 
+    @property
+    def held_out_rows(self) -> Indices:
+        return np.concatenate([split.test for split in self.inner_splits])
+
     def _inner(self, split: Split) -> InnerSplit:
         kept = self.nuisance[split.train]
         values, vectors = np.linalg.eigh(kept.T @ kept)

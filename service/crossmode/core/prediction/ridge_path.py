@@ -22,6 +22,8 @@ class RidgePath:
     alphas: Floats  # (a,), descending
     # (a, m, q). They are linear in Y, so `residuals @ directions` are those of Y directions.
     residuals: Floats
+    # (m,): whose residuals they are. Generalised residuals belong to no row.
+    rows: Indices
 
     def errors(self, directions: Floats | None = None) -> Floats:
         """(a, q), or (a, k) for the targets Y directions."""
@@ -53,16 +55,27 @@ def ridge_path(regression: Regression, features: Features, folds: list[Fold] | N
     """By `folds` if given; else leave-one-out, or its generalised form where n ≫ p."""
     alphas, n_rows = penalty_grid(regression), len(regression.y)
     if folds is not None:
-        return RidgePath(alphas, np.hstack([_fold_residuals(fold, alphas) for fold in folds]))
+        residuals = np.hstack([_fold_residuals(fold, alphas) for fold in folds])
+        return RidgePath(alphas, residuals, features.held_out_rows)
     if n_rows > max(ENOUGH_HELD_OUT, 2 * len(regression.gram.matrix)):
-        return RidgePath(alphas, _generalised_residuals(regression, alphas))
+        return RidgePath(alphas, _generalised_residuals(regression, alphas), np.arange(0))
     rows = np.arange(n_rows)[:: max(1, n_rows // ENOUGH_HELD_OUT)]
-    return RidgePath(alphas, leave_one_out_residuals(regression, features, alphas, rows))
+    return _leave_one_out(regression, features, alphas, rows)
 
 
-def leave_one_out_residuals(
+def path_of_rows(path: RidgePath, regression: Regression, features: Features) -> RidgePath:
+    """The path for just the rows that the inner folds hold out, in their order."""
+    rows = features.held_out_rows
+    if features.clustered:
+        return path
+    if len(path.rows) == len(regression.y):
+        return RidgePath(path.alphas, path.residuals.take(rows, axis=1), rows)
+    return _leave_one_out(regression, features, path.alphas, rows)
+
+
+def _leave_one_out(
     regression: Regression, features: Features, alphas: Floats, rows: Indices
-) -> Floats:
+) -> RidgePath:
     """eᵢ / (1 − hᵢ − cᵢ), with h the ridge leverage and c that of the intercept and confounds."""
     principal, scores = regression.principal, features.principal_scores(rows)
     inverse = 1 / (principal.eigenvalues + alphas[:, None])
@@ -71,7 +84,7 @@ def leave_one_out_residuals(
     residuals = scores @ (inverse[:, :, None] * principal.cross)
     np.subtract(regression.y[rows], residuals, out=residuals)
     residuals *= ratio(np.ones(1), free, 0)[:, :, None]
-    return residuals
+    return RidgePath(alphas, residuals, rows)
 
 
 def _fold_residuals(fold: Fold, alphas: Floats) -> Floats:

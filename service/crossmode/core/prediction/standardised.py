@@ -43,7 +43,7 @@ class Standardised:
         n_rows, n_columns = self.x.shape
         if self.held is not None:
             yield ALL, ALL, self.held
-        elif n_rows >= n_columns:
+        elif n_rows > n_columns:
             yield from ((rows, ALL, self.read(rows)) for rows in tile_spans(n_rows, n_columns))
         else:
             for columns in tile_spans(n_columns, n_rows):

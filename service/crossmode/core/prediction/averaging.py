@@ -1,0 +1,64 @@
+"""Weigh candidates by their held-out errors, in place of picking one."""
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.prediction.regression import transposed
+
+# The prior chance that a target's best candidate has nothing to do with the other targets'.
+OWN_CHOICE = 0.2
+# The prior chance that X predicts nothing.
+NO_SIGNAL = 0.25
+# Each pair of rows enters cross-validation twice, once in each one's training set.
+STACKING_EVIDENCE = 0.5
+MIXTURE_PARTS = 3
+
+
+def log_likelihoods(errors: Floats, n_rows: float) -> Floats:
+    """Gaussian, for squared errors (…, candidates, q) and an unknown variance of each target."""
+    floor = 1e-14 * errors.max(axis=-2, keepdims=True) + np.finfo(float).tiny
+    likelihoods: Floats = -n_rows / 2 * np.log(np.maximum(errors, floor))
+    return likelihoods
+
+
+def posterior(logarithms: Floats) -> Floats:
+    """Weights that sum to 1 over the candidates."""
+    weights = np.exp(logarithms - logarithms.max(axis=-2, keepdims=True))
+    weights /= weights.sum(axis=-2, keepdims=True)
+    return weights
+
+
+def shared_posterior(likelihoods: Floats, independence: float, prior: Floats) -> Floats:
+    """Each target follows the others, unless its own errors speak clearly against that.
+
+    `independence` discounts the others' evidence, which correlated targets repeat.
+    """
+    others = likelihoods.sum(axis=-1, keepdims=True) - likelihoods
+    following = posterior(independence * others + np.log(prior))
+    return posterior(likelihoods + np.log((1 - OWN_CHOICE) * following + OWN_CHOICE * prior))
+
+
+def stack(residuals: Floats, independence: float) -> Floats:
+    """Weights (candidates, q) from held-out residuals (candidates, m, q), the null model's first.
+
+    They are the posterior mean over all mixtures of three candidates in equal parts.
+    """
+    n_candidates, n_rows, n_targets = residuals.shape
+    mixtures, products, prior = _mixtures(n_candidates)
+    by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
+    errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
+    likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
+    return mixtures.T @ shared_posterior(likelihoods, independence, prior)
+
+
+@cache
+def _mixtures(n_candidates: int) -> tuple[Floats, Floats, Floats]:
+    """Each mixture's weights, their products in pairs, and its prior chance."""
+    choices = np.array(list(combinations_with_replacement(range(n_candidates), MIXTURE_PARTS)))
+    weights = np.eye(n_candidates)[choices].mean(axis=1)
+    prior = np.full((len(weights), 1), (1 - NO_SIGNAL) / (len(weights) - 1))
+    prior[0] = NO_SIGNAL
+    return weights, (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1), prior
