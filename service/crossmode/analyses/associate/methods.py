@@ -9,9 +9,11 @@ import numpy as np
 from crossmode.analyses.associate.contrasts import contrast_matrix
 from crossmode.analyses.associate.spec import Spec
 from crossmode.analyses.associate.study import Study
+from crossmode.analyses.splitting import independent_units
 from crossmode.core.association.cca import Canonical
 from crossmode.core.association.pca import Principal
 from crossmode.core.association.pls import Centring, Contrasts, Discriminant, Multiblock, Task
+from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.variant import Variant
 from crossmode.core.confounds import ConfoundCoding
 from crossmode.data.blocks import Catalogue
@@ -122,6 +124,25 @@ def _canonical(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(variant, {"x_reduction": x_kept, "y_reduction": y_kept}, tuple(notices))
 
 
+def _sparse(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+    if spec.test != "sequential":
+        raise InvalidInputError(
+            f"`{spec.method}` is tested on held-out subjects, so it has no '{spec.test}' test. "
+            "Remove `test`.",
+            "test",
+        )
+    variant = Sparse(
+        scale=spec.scale,
+        canonical=spec.method == "sparse_cca",
+        units=independent_units(study.subjects),
+        seed=spec.seed,
+        penalty=spec.penalty,
+        y_penalty=spec.y_penalty,
+    )
+    return Choice(variant, {})
+
+
+SPARSE = ("bootstrap_indices", "cv", *CELLS, "penalty", "y_penalty")
 REDUCTIONS = ("x_reduction", "y_reduction", "alpha", "alpha_y")
 USUAL = (*OWN_DRAWS, "cv", "y")
 METHODS = {
@@ -132,6 +153,8 @@ METHODS = {
     "multiblock_pls": Method(_task, ("y",), (*USUAL, *CELLS, "centring")),
     "pls_da": Method(_discriminant, (), (*USUAL, "groups")),
     "cca": Method(_canonical, ("y",), (*USUAL, *REDUCTIONS)),
+    "sparse_pls": Method(_sparse, ("y",), SPARSE),
+    "sparse_cca": Method(_sparse, ("y",), SPARSE),
     "pca": Method(_principal, (), ("bootstrap_indices", "y")),
 }
 

@@ -15,9 +15,12 @@ from crossmode.analyses.associate.tables import Tabulator
 from crossmode.analyses.result import Findings
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.pipeline import Association, Inference, associate
+from crossmode.core.association.sparse import Sparse
+from crossmode.core.association.sparse_pipeline import associate_sparse
 from crossmode.core.association.variant import Variant
 from crossmode.core.confounds import ConfoundCoding
 from crossmode.core.parallel import Work
+from crossmode.core.sparse import peak_bytes
 from crossmode.data.blocks import Catalogue
 from crossmode.data.subjects import Subjects
 from crossmode.errors import InvalidInputError, listing
@@ -59,7 +62,10 @@ class Job:
 
     def run(self, work: Work) -> Findings:
         study, variant = self.study, self.choice.variant
-        found = associate(variant, study.x, study.read(), self.inference, work)
+        if isinstance(variant, Sparse):
+            found = associate_sparse(variant, study.x, study.read(), self.inference, work)
+        else:
+            found = associate(variant, study.x, study.read(), self.inference, work)
         tabulator = Tabulator(
             study, variant, found, self.inference.splits, self.networks, self.choice.component_names
         )
@@ -150,6 +156,9 @@ def _memory_bytes(spec: Spec, study: Study, variant: Variant, count: int) -> int
     """X itself is never held, unless it is tall and so is its own factor."""
     (n_rows, p), cells = study.x.shape, study.sample.cells
     height, terms = len(variant.views) * n_rows, cells.count * (len(study.y_names) + 1)
+    if isinstance(variant, Sparse):
+        # The test holds the fits of all its blocks, which together are twice the rows.
+        return WORKING_BYTES + 3 * peak_bytes(n_rows, p, terms)
     width = min(height, p)
     factors = height * width * (2 if spec.cv else 1) + 8 * width**2
     designs = 8 * height * terms + 4 * terms * width

@@ -87,7 +87,7 @@ class Spec(AnalysisSpec):
     """For `cca`: a ridge penalty on X, added to ZᵀZ, in place of the reduction."""
     alpha_y: Penalty | None = None
     """For `cca`: a ridge penalty on Y."""
-    penalty: Annotated[float, Field(gt=0, lt=1)] | None = None
+    penalty: Annotated[float, Field(ge=1e-6, lt=1)] | None = None
     """For the sparse methods: X's ℓ1 penalty, as a share of the least that selects nothing."""
     y_penalty: Annotated[float, Field(ge=0, lt=1)] | None = None
     """For the sparse methods: the same for Y; 0 keeps Y dense. Both are tuned by default."""

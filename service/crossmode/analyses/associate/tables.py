@@ -1,6 +1,6 @@
 """An association's results as tidy tables. docs/specs/associate.md describes their columns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +41,9 @@ class Tabulator:
         return {
             "components": self._components(),
             "x_weights": _weights(
-                pa.table({"variable": self.study.x_names}), solution.x, bootstrap and bootstrap.x
+                pa.table({"variable": self.study.x_names}),
+                solution.x,
+                bootstrap.x if bootstrap else None,
             ),
             "y_weights": _weights(
                 self._y_variables(), solution.y, bootstrap.y if bootstrap else None
@@ -83,6 +85,7 @@ class Tabulator:
             "cv_correlation": padded(held_out.correlation if held_out else None),
             "cv_p_value": padded(held_out.p_value if held_out else None),
             "statistic": padded(tested.statistic if tested else None),
+            **self.found.details,
         }
         if isinstance(self.variant, Canonical) and not self.variant.penalised:
             columns["wilks_lambda"] = wilks_lambda(solution.singular)
@@ -219,10 +222,11 @@ WEIGHT_COLUMNS = (
 
 def _weights(variables: pa.Table, weights: Weights, stability: Stability | None) -> pa.Table:
     known = {
-        field.name: getattr(part, field.name).T
+        name: values.T
         for part in (weights, stability)
         if part
-        for field in fields(part)
+        for name, values in vars(part).items()
+        if values is not None
     }
     axes = {"component": numbered(weights.salience.shape[1]), "variable": variables}
-    return tidy(axes, {name: known.get(name, np.nan) for name in WEIGHT_COLUMNS})
+    return tidy(axes, dict.fromkeys(WEIGHT_COLUMNS, np.nan) | known)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from crossmode.analyses.predict import models
+from crossmode.analyses.predict import models, sparse
 from crossmode.analyses.spec import AnalysisSpec
 from crossmode.data.blocks import Blocks, StrictModel
 
@@ -16,7 +16,10 @@ Model = Annotated[
     | models.CcaModel
     | models.PlsModel
     | models.PlsRegressionModel
-    | models.PcrModel,
+    | models.PcrModel
+    | sparse.SparseRrrModel
+    | sparse.SparsePlsModel
+    | sparse.SparseCcaModel,
     Field(discriminator="method"),
 ]
 

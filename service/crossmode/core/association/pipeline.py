@@ -55,6 +55,8 @@ class Association:
     validation: Validation | None = None
     # (halvings, 2, described components): X's reliability, then Y's.
     reliability: Floats | None = None
+    # What else a variant has to say of each component, by name.
+    details: dict[str, Floats] = field(default_factory=dict)
 
 
 def null_model(

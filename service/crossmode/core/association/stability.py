@@ -50,6 +50,8 @@ class Stability:
     cross_loading_high: Floats
     p_value: Floats
     q_value: Floats
+    # For sparse variants: the share of resamples that select the variable.
+    selection_frequency: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ both covariance matrices as I, which makes that a soft threshold (Witten, Tibshi
 2009); CCA adds a ridge to them, which makes it an elastic net.
 """
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -116,25 +118,35 @@ class Coupling:
 class SparseModes:
     x_weights: Floats  # (p, k), columns of unit length
     y_weights: Floats  # (q, k)
+    penalties: tuple[Penalties, ...] = ()
+
+
+def growing_modes(
+    coupling: Coupling, penalties: Iterable[Penalties], tolerance: float = FINAL_TOLERANCE
+) -> Iterator[SparseModes]:
+    """No mode, then one more for each of `penalties` while covariance is left. One fold only."""
+    modes = SparseModes(
+        np.empty((coupling.x.n_variables, 0)), np.empty((coupling.y.n_variables, 0))
+    )
+    yield modes
+    for penalty in penalties:
+        if coupling.exhausted:
+            return
+        u, v = coupling.mode(penalty, tolerance)
+        sign = np.sign(u.flat[np.abs(u).argmax()])
+        modes = SparseModes(
+            np.column_stack([modes.x_weights, sign * u.ravel()]),
+            np.column_stack([modes.y_weights, sign * v.ravel()]),
+            (*modes.penalties, penalty),
+        )
+        yield modes
+        coupling = coupling.deflated(u, v)
 
 
 def sparse_modes(
-    coupling: Coupling, penalties: list[Penalties], tolerance: float = FINAL_TOLERANCE
+    coupling: Coupling, penalties: Iterable[Penalties], tolerance: float = FINAL_TOLERANCE
 ) -> SparseModes:
-    """A mode for each of `penalties` while covariance is left, of a coupling with one fold."""
-    x_weights, y_weights = [], []
-    for penalty in penalties:
-        if coupling.exhausted:
-            break
-        u, v = coupling.mode(penalty, tolerance)
-        coupling = coupling.deflated(u, v)
-        sign = np.sign(u.flat[np.abs(u).argmax()])
-        x_weights.append(sign * u[0, 0])
-        y_weights.append(sign * v[0, 0])
-    return SparseModes(
-        np.reshape(x_weights, (-1, coupling.x.n_variables)).T,
-        np.reshape(y_weights, (-1, coupling.y.n_variables)).T,
-    )
+    return deque(growing_modes(coupling, penalties, tolerance), maxlen=1).pop()
 
 
 def unit_length(weights: Floats) -> Floats:

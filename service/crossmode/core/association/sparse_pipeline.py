@@ -1,0 +1,217 @@
+"""The association pipeline for sparse variants, which are fitted anew to every set of rows."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Mask
+from crossmode.core.association.fit import Solution, Weights, correlating_weights
+from crossmode.core.association.pipeline import (
+    Association,
+    Inference,
+    NothingToDecomposeError,
+    passing,
+)
+from crossmode.core.association.sample import Sample
+from crossmode.core.association.significance import Significance
+from crossmode.core.association.sparse import (
+    Sparse,
+    SparseStudy,
+    SparseTraining,
+    held_out_significance,
+)
+from crossmode.core.association.stability import (
+    Bootstrap,
+    BootstrapPlan,
+    StabilityRule,
+    block_means,
+    replicate_spread,
+)
+from crossmode.core.association.tile_replicates import Kind, fisher_z
+from crossmode.core.association.validation import FEWEST_TEST_ROWS, Validation, likeness
+from crossmode.core.parallel import Work
+from crossmode.core.sparse.modes import SparseModes
+from crossmode.core.sparse.solver import FINAL_TOLERANCE
+from crossmode.core.splits import Split
+from crossmode.core.standardise import observed_mean
+from crossmode.core.statistics import paired_correlation, ratio
+from crossmode.core.tiles import TiledMatrix, spans
+
+RESAMPLES_PER_BATCH = 10
+
+
+def associate_sparse(
+    variant: Sparse, x: TiledMatrix, sample: Sample, inference: Inference, work: Work
+) -> Association:
+    study, significance = SparseStudy(variant, x, sample), None
+    if model := inference.null_model:
+        significance = held_out_significance(study, model, inference.level, work.stage(0, 0.2))
+    training = SparseTraining.of(study, np.arange(len(sample.y)))
+    n_modes = max(inference.components or 1, len(significance.p_value) if significance else 1)
+    modes = training.fit(n_modes, tolerance=FINAL_TOLERANCE)
+    if not (n_modes := len(modes.penalties)):
+        raise NothingToDecomposeError
+    if significance:
+        tested = slice(n_modes)
+        significance = Significance(*(each[..., tested] for each in vars(significance).values()))
+    passed = passing(n_modes, significance, inference)
+    solution = _solution(training, _first(modes, n_modes), len(passed))
+    refits = _Refits(study, _first(modes, len(passed)), solution, n_modes)
+    resampled = validation = reliability = None
+    if plan := inference.bootstrap:
+        resampled = _bootstrap(refits, plan, passed, training.terms, work.stage(0.25, 0.75))
+    if splits := inference.splits:
+        validation = _validate(refits, splits, significance, work.stage(0.75, 0.95))
+    if halves := inference.halves:
+        reliability = np.array(list(work.stage(0.95, 1).map(_Refits.reliability, refits, halves)))
+    details = {
+        "penalty": np.array([each.x for each in modes.penalties]),
+        "y_penalty": np.array([each.y for each in modes.penalties]),
+    }
+    return Association(solution, significance, resampled, validation, reliability, details)
+
+
+def _first(modes: SparseModes, count: int) -> SparseModes:
+    return SparseModes(
+        modes.x_weights[:, :count], modes.y_weights[:, :count], modes.penalties[:count]
+    )
+
+
+def _solution(training: SparseTraining, modes: SparseModes, described: int) -> Solution:
+    x_scores, y_scores = training.z @ modes.x_weights, training.terms @ modes.y_weights
+    freedom = len(x_scores) - 1
+    singular = np.abs((x_scores * y_scores).sum(axis=0)) / freedom
+    total = np.square(singular).sum()
+    if not training.study.variant.canonical:
+        total = max(total, np.square(training.terms.T @ training.z / freedom).sum())
+    return Solution(
+        singular,
+        ratio(np.square(singular), total),
+        paired_correlation(x_scores, y_scores),
+        *_weights(training, _first(modes, described)),
+        x_scores[:, :described],
+        y_scores[:, :described],
+        training.adjustment,
+        training.x_scaler,
+        training.y_scaler,
+    )
+
+
+def _weights(training: SparseTraining, modes: SparseModes) -> tuple[Weights, Weights]:
+    z, terms, cells = training.z, training.terms, training.adjustment.cells
+    variant = training.study.variant
+    scores = np.hstack([z @ modes.x_weights, terms @ modes.y_weights])
+    if not variant.scale:
+        z = ratio(z, cells.expand(cells.spreads(z)), 0)
+    x_own, x_cross = np.hsplit(np.clip(z.T @ correlating_weights(scores, cells), -1, 1), 2)
+    layout = variant.layout(cells, training.study.sample.y.shape[1])
+    y_cross, y_own = np.hsplit(layout.correlations(terms, cells, scores), 2)
+    return Weights(modes.x_weights, x_own, x_cross), Weights(modes.y_weights, y_own, y_cross)
+
+
+@dataclass(frozen=True, eq=False)
+class _Refits:
+    study: SparseStudy
+    modes: SparseModes  # those that are described
+    solution: Solution
+    n_modes: int  # all that are reported
+    plan: BootstrapPlan | None = None
+
+    def moments(self, span: slice) -> list[Floats]:
+        """For X, Y and the networks: sums of the replicates and their squares, (2, 4, rows, k).
+
+        A span that stops at 0 stands for the sample itself.
+        """
+        assert self.plan is not None
+        everyone, sums = np.arange(len(self.study.sample.y)), None
+        for counts in self.plan.draws.counts(span) if span.stop else [1]:
+            training = SparseTraining.of(self.study, np.repeat(everyone, counts))
+            own = training.fit(len(self.modes.penalties), self.modes.penalties)
+            alike = likeness(training.terms @ own.y_weights, training.terms @ self.modes.y_weights)
+            signs = np.where(alike.diagonal() < 0, -1.0, 1.0)
+            x, y = (side.signed(signs) for side in _weights(training, own))
+            parts = [_moments(each) for each in (x, y, *self.networks(x)[:1])]
+            sums = parts if sums is None else list(map(np.add, sums, parts))
+        assert sums is not None
+        return sums
+
+    def networks(self, x: Weights) -> tuple[Weights, Mask] | tuple[()]:
+        if self.plan is None or self.plan.block_of is None:
+            return ()
+        means, sizes = block_means(x, self.plan.block_of, self.solution.x_scaler.varies)
+        return means, sizes > 0
+
+    def held_out(self, split: Split) -> tuple[Floats, Floats]:
+        """The test rows' X and Y scores (2, rows, k), and the modes' likeness to the full fit."""
+        training = SparseTraining.of(self.study, split.train)
+        modes, (z, terms) = training.fit(self.n_modes), training.standardised(split.test)
+        own = training.z @ self._described(modes).x_weights
+        scores = np.stack([z @ modes.x_weights, terms @ modes.y_weights])
+        return scores, likeness(own, self.solution.x_scores[split.train])
+
+    def reliability(self, split: Split) -> Floats:
+        """(2, components): |r| between the halves' X saliences, and between their Y saliences."""
+        one, other = (
+            SparseTraining.of(self.study, rows).fit(len(self.modes.penalties))
+            for rows in (split.train, split.test)
+        )
+        y_r = paired_correlation(one.y_weights, other.y_weights)
+        y_r[:] = y_r if len(one.y_weights) > 2 else np.nan
+        return np.abs([paired_correlation(one.x_weights, other.x_weights), y_r])
+
+    def _described(self, modes: SparseModes) -> SparseModes:
+        return _first(modes, len(self.modes.penalties))
+
+
+def _moments(weights: Weights) -> Floats:
+    salience = weights.salience
+    values = np.stack([salience, weights.loading, fisher_z(weights.cross_loading), salience != 0])
+    return np.stack([values, np.square(values)])
+
+
+def _bootstrap(
+    refits: _Refits, plan: BootstrapPlan, passed: Mask, terms: Floats, work: Work
+) -> Bootstrap:
+    """Each resample selects its variables anew, under the full sample's penalties."""
+    refits, solution = replace(refits, plan=plan), refits.solution
+    batches = spans(len(plan.draws), RESAMPLES_PER_BATCH) + [slice(0, 0)] * plan.includes_sample
+    totals = reduce(
+        lambda sums, more: list(map(np.add, sums, more)), work.map(_Refits.moments, refits, batches)
+    )
+    parts = [(solution.x, solution.x_scaler.varies), (solution.y, np.asarray(terms.any(axis=0)))]
+    if networks := refits.networks(solution.x):
+        parts.append(networks)
+    count, n_units = len(plan.draws) + plan.includes_sample, int(plan.unit.max()) + 1
+    rule, stabilities = StabilityRule(plan, passed), []
+    for (weights, varies), moments in zip(parts, totals, strict=True):
+        spread = replicate_spread(moments, count)
+        spreads: dict[Kind, Floats] = {"salience": spread[0]}
+        if plan.loadings:
+            spreads |= {"loading": spread[1], "cross_loading": spread[2][:, passed]}
+        stability = rule.of(weights, weights.salience, spreads, n_units, varies)
+        stabilities.append(replace(stability, selection_frequency=moments[0, 3] / count))
+    x, y, *blocks = stabilities
+    return Bootstrap(x, y, blocks[0] if blocks else None, None)
+
+
+def _validate(
+    refits: _Refits, splits: list[Split], significance: Significance | None, work: Work
+) -> Validation:
+    """The test is made on held-out subjects already, so its p-values serve here too."""
+    scores, alike = zip(*work.map(_Refits.held_out, refits, splits), strict=True)
+    by_split = np.array([paired_correlation(*pair) for pair in scores])
+    overall = np.where(np.isnan(by_split).all(axis=0), np.nan, observed_mean(by_split))
+    described = refits.solution.x_scores.shape[1]
+    signed = [
+        pair[..., :described] * np.where(np.diag(match) < 0, -1, 1)
+        for pair, match in zip(scores, alike, strict=True)
+    ]
+    if min(len(split.test) for split in splits) < FEWEST_TEST_ROWS:
+        x, y = np.concatenate(scores, axis=1)
+        by_split[:], overall = np.nan, np.diag(likeness(x, y))
+    p_values = np.full(refits.n_modes, np.nan)
+    if significance:
+        p_values[: len(significance.p_value)] = significance.p_value
+    no_null = np.empty((0, refits.n_modes))
+    return Validation(overall, p_values, no_null, by_split, np.abs(alike).argmax(axis=2), signed)
