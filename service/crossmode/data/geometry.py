@@ -11,6 +11,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from crossmode.core.arrays import Indices
+
 EDGE_SEPARATOR = "~"
 TIME_SEPARATOR = "@"
 
@@ -118,8 +120,9 @@ def infer_geometry(columns: Sequence[str]) -> Edges | None:
     return Edges(regions=regions, symmetric=not any(a != b and (b, a) in pairs for a, b in pairs))
 
 
-def voxel_names(indices: Iterable[Sequence[int]], stem: str = "voxel") -> list[str]:
-    return [f"{stem}_{i}_{j}_{k}" for i, j, k in indices]
+def voxel_names(indices: Indices, stem: str = "voxel") -> list[str]:
+    """`indices` is (voxels, 3)."""
+    return [f"{stem}_{i}_{j}_{k}" for i, j, k in zip(*indices.T.tolist(), strict=True)]
 
 
 def vertex_names(structure: str, vertices: Iterable[int]) -> list[str]:

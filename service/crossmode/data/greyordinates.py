@@ -18,7 +18,7 @@ def place_names(axis: Any) -> list[str]:
         if structure in axis.nvertices:
             names += vertex_names(stem, model.vertex.tolist())
         else:
-            names += voxel_names(model.voxel.tolist(), stem)
+            names += voxel_names(model.voxel, stem)
     return names
 
 

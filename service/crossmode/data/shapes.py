@@ -143,12 +143,12 @@ def _volume(geometry: Voxels | Parcels, named: Weights) -> NDArray[np.float32]:
         ).reshape(-1, 3)
         indices = indices[(indices < shape).all(axis=1)]
         volume = np.full((*shape, n_times), np.nan, dtype=np.float32)
-        volume[tuple(indices.T)] = _by_time(voxel_names(indices.tolist()), geometry.times, named)
+        volume[tuple(indices.T)] = _by_time(voxel_names(indices), geometry.times, named)
     return volume if geometry.times else volume[..., 0]
 
 
 def _filled(values: NDArray[Any]) -> NDArray[np.float32]:
-    return np.nan_to_num(values.astype(np.float32), copy=False)
+    return np.asarray(np.nan_to_num(values.astype(np.float32), copy=False))
 
 
 def _csv(corner: str, rows: list[str], columns: list[str], values: Floats) -> ShapedFile:

@@ -252,3 +252,23 @@ def test_confounds_that_do_not_fit_are_refused(tmp_path, confounds, message):
     members |= {f"sub-{n}_desc-confounds_timeseries.tsv": each for n, each in confounds.items()}
     with pytest.raises(InvalidInputError, match=message):
         read(archive(tmp_path / "x.zip", members))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda clean: clean.replace("\n", "\r\n"),
+        lambda clean: clean.replace("\t", ";").replace(".", ","),
+        lambda clean: clean.replace("n/a", ""),
+        lambda clean: clean.replace("n/a", "NaN").rstrip(),
+        lambda clean: clean.replace("\n", "\t\n") + "\n",
+        lambda clean: clean.encode("utf-16"),
+    ],
+)
+@pytest.mark.parametrize("labels", [(), (REGIONS,), (REGIONS, REGIONS)])
+def test_a_file_saved_differently_from_the_first_reads_the_same(tmp_path, change, labels):
+    stack = connectomes(8, 3)
+    stack[6:, 0, 1] = stack[6:, 1, 0] = np.nan
+    members = {f"{number}.txt": text(matrix, *labels) for number, matrix in enumerate(stack)}
+    members["7.txt"] = change(members["7.txt"])
+    assert_array_equal(read(archive(tmp_path / "x.zip", members)).values, lower(stack))

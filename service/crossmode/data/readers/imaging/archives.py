@@ -17,7 +17,7 @@ from crossmode.data.readers.imaging.contents import MATRIX_FILE, Contents, famil
 from crossmode.data.readers.imaging.members import Member, open_archive, read_each
 from crossmode.data.readers.imaging.paths import entities, keys_of, scan_marks
 from crossmode.data.readers.imaging.scans import Scan, stacked
-from crossmode.data.readers.imaging.sheets import read_confounds, read_sheet
+from crossmode.data.readers.imaging.sheets import read_confounds, read_sheet, text_reader
 from crossmode.data.readers.imaging.time_series import correlated, deconfounded
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
@@ -102,7 +102,7 @@ def _reader(kind: str | None, n_files: int, upload: Upload) -> Callable[[File], 
 
         return image_reader(n_files, upload)
     refuse_volumes(upload)
-    return partial(read_sheet, upload=upload)
+    return partial(read_sheet, upload=upload, read_text=text_reader(upload))
 
 
 def _reduced(scan: Scan, confounds: Floats | None, n_rows: int, upload: Upload) -> Scan:
@@ -148,6 +148,12 @@ def _confounds(paths: list[str], files: list[Member], upload: Upload) -> dict[st
     wanted = set(own.values())
     needed = [file for file in files if file in wanted]
     values = dict(
-        zip(needed, read_each(needed, partial(read_confounds, upload=upload)), strict=True)
+        zip(
+            needed,
+            read_each(
+                needed, partial(read_confounds, upload=upload, read_text=text_reader(upload))
+            ),
+            strict=True,
+        )
     )
     return {path: values[file] for path, file in own.items() if file}

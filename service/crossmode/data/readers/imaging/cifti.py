@@ -9,7 +9,7 @@ from nibabel import cifti2
 from crossmode.data.geometry import Greyordinates
 from crossmode.data.greyordinates import pack_axis, place_names
 from crossmode.data.readers.imaging.measurements import distinct_names
-from crossmode.data.readers.imaging.nifti import Nifti, open_image
+from crossmode.data.readers.imaging.nifti import Nifti
 from crossmode.data.readers.imaging.scans import Form, Scan, Space
 from crossmode.data.readers.imaging.variables import check_values, float_type
 from crossmode.errors import InvalidInputError, listing
@@ -20,8 +20,8 @@ def read_cifti(nifti: Nifti, limits: Limits) -> tuple[Scan, list[str] | None]:
     """The scan, and the names of its maps unless they are time points or parcels."""
     name = nifti.file.name
     check_values(name, nifti.header.get_data_shape(), nifti.header.get_data_dtype(), limits)
-    with open_image(nifti.file) as opened:
-        image: Any = cifti2.Cifti2Image.from_stream(opened)  # type: ignore[arg-type]
+    with nifti.file.path.open("rb") as opened:
+        image: Any = cifti2.Cifti2Image.from_stream(opened)
         across, brain, *more = (image.header.get_axis(axis) for axis in range(image.ndim))
         parcellated = isinstance(brain, cifti2.ParcelsAxis)
         is_matrix = parcellated and across == brain

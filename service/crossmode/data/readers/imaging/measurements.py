@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from crossmode.data.dataset import Cells, Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import Geometry
 from crossmode.data.readers.imaging.variables import Array
@@ -29,15 +27,7 @@ class Measurements:
             geometry=self.geometry,
             missing_codes=self.missing_codes,
         )
-        dataset = Dataset.of(self.values, labels, (*notices, *self.notices))
-        if len(infinite := np.flatnonzero(np.isinf(dataset.ranges).any(axis=0))):
-            row = int(np.isinf(self.values[:, infinite[0]]).argmax())
-            whose = f" ({listing([keys['id'].values[row]])})" if "id" in keys else ""
-            raise InvalidInputError(
-                f"Row {row + 1:,}{whose} of column {listing([self.columns[infinite[0]]])} is "
-                "infinite. Replace infinite values with NaN to have them read as missing."
-            )
-        return dataset
+        return Dataset.of(self.values, labels, (*notices, *self.notices))
 
 
 def numbered(stem: str, count: int) -> list[str]:

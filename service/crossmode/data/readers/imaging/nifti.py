@@ -1,14 +1,14 @@
 """NIfTI images, read a volume at a time and reduced to a mask's voxels or an atlas's regions."""
 
-import gzip
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import IO, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+import pyarrow as pa
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
@@ -28,10 +28,11 @@ MAX_VOXELS = 2**27
 MAX_HEADER_BYTES = 2**26
 
 
-def open_image(file: File) -> IO[bytes]:
+def _stream(file: File) -> Any:
+    """Arrow's gzip releases the interpreter's lock for a whole volume, so threads overlap."""
     with file.path.open("rb") as opened:
         compressed = opened.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(file.path) if compressed else file.path.open("rb"))
+    return pa.input_stream(file.path, compression="gzip" if compressed else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Nifti:
 
     @classmethod
     def of(cls, file: File) -> Self:
-        with open_image(file) as opened:
+        with _stream(file) as opened:
             start = opened.read(Nifti2Header.sizeof_hdr)
         for kind in (Nifti2Header, Nifti1Header):
             if kind.may_contain_header(start):
@@ -92,10 +93,10 @@ class Nifti:
             raise InvalidInputError(f"{listing([self.file.name])} does not hold real numbers.")
         slope, intercept = self.header.get_slope_inter()
         size = math.prod(self.grid.shape) * dtype.itemsize
-        with open_image(self.file) as opened:
-            opened.seek(self.header.get_data_offset() or self.header.single_vox_offset)
+        with _stream(self.file) as opened:
+            opened.read(self.header.get_data_offset() or self.header.single_vox_offset)
             for _ in range(self.n_volumes):
-                if len(content := opened.read(size)) < size:
+                if len(content := opened.read_buffer(size)) < size:
                     raise InvalidInputError(f"{listing([self.file.name])} was cut short.")
                 volume = np.frombuffer(content, dtype)
                 unscaled = slope in (None, 1) and not intercept
@@ -142,9 +143,7 @@ class Sampler:
             space, order, starts = _regions(given["atlas"][1], inside, grid, upload)
             notice = f"Values are means over the atlas's {len(starts):,} regions."
             return cls(space, grid, name, voxels[order], starts, (notice,))
-        space = Space(
-            "voxels", lambda: voxel_names(indices.tolist()), lambda t: Voxels(grid=grid, times=t)
-        )
+        space = Space("voxels", lambda: voxel_names(indices), lambda t: Voxels(grid=grid, times=t))
         notices = (
             () if given else ("No `mask` or `atlas` came with the images: every voxel is kept.",)
         )

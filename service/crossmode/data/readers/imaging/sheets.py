@@ -9,11 +9,12 @@ from crossmode.data.dataset import Cells
 from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.contents import family
 from crossmode.data.readers.imaging.measurements import distinct_names
+from crossmode.data.readers.imaging.repeats import MatrixReader
 from crossmode.data.readers.imaging.scans import Form, Scan
 from crossmode.data.readers.imaging.variables import choose, dimensions, labels_beside
 from crossmode.data.readers.options import TableOptions
 from crossmode.data.readers.sizes import check_shape
-from crossmode.data.readers.tables.matrix import Matrix, read_matrix
+from crossmode.data.readers.tables.matrix import Matrix
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 
@@ -22,9 +23,14 @@ DIALECT_OPTIONS = {"header", "sheet", "delimiter", "decimal", "encoding"}
 CANDIDATE_CONFOUNDS = {"framewise_displacement", "a_comp_cor_00"}
 
 
-def read_sheet(file: File, upload: Upload) -> Scan:
+def text_reader(upload: Upload) -> MatrixReader:
+    dialect = TableOptions(**upload.options.model_dump(include=DIALECT_OPTIONS))
+    return MatrixReader(dialect, upload.limits)
+
+
+def read_sheet(file: File, upload: Upload, read_text: MatrixReader) -> Scan:
     options = upload.options
-    sheet = _numbers(file, options.variable, upload)
+    sheet = _numbers(file, options.variable, upload, read_text)
     values, header, row_labels = sheet.values, sheet.header, sheet.row_labels
     if options.transpose != (options.content == "signals"):
         values, header, row_labels = values.T, row_labels, header
@@ -47,8 +53,8 @@ def read_sheet(file: File, upload: Upload) -> Scan:
     return Scan(file.name, form, values, names=names or None)
 
 
-def read_confounds(file: File, upload: Upload) -> Floats:
-    sheet = _numbers(file, None, upload)
+def read_confounds(file: File, upload: Upload, read_text: MatrixReader) -> Floats:
+    sheet = _numbers(file, None, upload, read_text)
     header, patterns = sheet.header or [], upload.options.confound_columns
     if patterns is None and CANDIDATE_CONFOUNDS & set(header):
         raise InvalidInputError(
@@ -75,10 +81,9 @@ def read_confounds(file: File, upload: Upload) -> Floats:
     return sheet.values[:, sorted(set().union(*found.values()))].astype(np.float64)
 
 
-def _numbers(file: File, variable: str | None, upload: Upload) -> Matrix:
+def _numbers(file: File, variable: str | None, upload: Upload, read_text: MatrixReader) -> Matrix:
     if family(file.name) != "array":
-        dialect = TableOptions(**upload.options.model_dump(include=DIALECT_OPTIONS))
-        return read_matrix(file.path.read_bytes(), file.name, upload.limits, dialect)
+        return read_text(file.path.read_bytes(), file.name)
     variables = list_variables(file, upload.limits)
     chosen = choose(variables, variable)
     shape = [length for length in chosen.shape if length != 1]
