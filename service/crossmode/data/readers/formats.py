@@ -96,6 +96,8 @@ def format_of(file: File) -> Format:
         return named
     with file.path.open("rb") as stream:
         start = stream.read(4096)
+    if start.startswith(b"PK") and re.search(rb"\[Content_Types]|docProps/|opendocument", start):
+        return WORKBOOK
     for format_ in FORMATS:
         if start.startswith(format_.signatures):
             return format_

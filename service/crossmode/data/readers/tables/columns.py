@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crossmode.core.arrays import Floats, Indices
+from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.dataset import Cells, number_text
 from crossmode.data.readers.missing import USUAL_WORDS, own_markers
 from crossmode.data.readers.options import DecimalMark, TableOptions
@@ -22,6 +22,7 @@ from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 _MISSPELT = re.compile(MISSPELT)
+_COMMA_AS_MARK = "The comma was read as the decimal mark"
 
 
 @dataclass(eq=False)
@@ -80,6 +81,11 @@ class _Column:
     marks: set[DecimalMark]
 
 
+def has_fraction(numbers: Floats) -> Mask:
+    fractions: Mask = np.abs(np.modf(numbers)[0]) > 0
+    return fractions
+
+
 def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     n_rows, width = table.numbers.shape
     headings = table.names if table.names is not None else [""] * width
@@ -94,19 +100,26 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     check_objects(n_rows * len(found), "text", limits)
     proven = {mark for column in found if _is_numeric(column) for mark in column.marks}
     proven |= {table.decimal} if table.decimal else set()
-    commas, thousands = [], []
+    assumed: dict[str, list[str]] = {}
     for column in found:
         mark = options.decimal or _mark(column, columns, table.decimal or ".", proven)
         _fill(column, mark, columns)
-        if _is_numeric(column) and any("," in word for word in column.readings):
-            (commas if mark == "," else thousands).append(names[column.place])
+        if assumption := _assumption(column, mark):
+            assumed.setdefault(assumption, []).append(names[column.place])
     if table.decimal == ",":
-        columns.notices.append("The comma was read as the decimal mark.")
-    elif commas:
-        columns.notices.append(f"The comma was read as the decimal mark in {listing(commas)}.")
-    if thousands:
-        columns.notices.append(f"Commas were read as grouping thousands in {listing(thousands)}.")
+        assumed.pop(_COMMA_AS_MARK, None)
+        columns.notices.append(f"{_COMMA_AS_MARK}.")
+    columns.notices += [f"{what} in {listing(where)}." for what, where in assumed.items()]
     return columns
+
+
+def _assumption(column: _Column, mark: DecimalMark) -> str | None:
+    if not _is_numeric(column):
+        return None
+    if any(OTHER_MARK[mark] in word and each.in_doubt for word, each in column.readings.items()):
+        return f"'{OTHER_MARK[mark]}' was read as grouping thousands"
+    commas = any("," in word and each.point is None for word, each in column.readings.items())
+    return _COMMA_AS_MARK if commas else None
 
 
 def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
@@ -155,16 +168,17 @@ def _mark(
     doubtful = next((word for word in column.words if column.readings[word].in_doubt), None)
     if doubtful is None:
         return next(iter(column.marks)) if len(column.marks) == 1 else usual
-    others = np.delete(columns.values[:, column.place], column.rows)
-    marks = column.marks | ({usual} if (np.modf(others)[0] ** 2 > 0).any() else set())
-    if not marks and "," not in doubtful and "," not in proven:
-        return "."
-    if len(marks or proven) == 1:
-        return next(iter(marks or proven))
-    if not _is_numeric(column):
+    if not _is_numeric(column) or not ("," in proven or any("," in word for word in column.words)):
         return usual
-    if "," not in doubtful and not any("," in word for word in column.readings):
-        return "."
+    others = np.delete(columns.values[:, column.place], column.rows)
+    marks = column.marks | ({usual} if has_fraction(others).any() else set()) or proven
+    if len(marks) == 1:
+        mark = next(iter(marks))
+        certain = [each.under(mark) for each in column.readings.values() if not each.in_doubt]
+        sizes = np.abs(np.append(others, np.array(certain, dtype=np.float64)))
+        # Among values below 100, 2.345 is likelier a slip of the hand than two thousand.
+        if not (OTHER_MARK[mark] in doubtful and np.fmax.reduce(sizes, initial=np.nan) < 100):
+            return mark
     raise InvalidInputError(
         f"'{doubtful}', in row {column.rows[column.words.index(doubtful)] + 1} of the data and "
         f"column '{columns.names[column.place]}', may have a decimal mark or a thousands "

@@ -10,7 +10,7 @@ from crossmode.data.readers.sizes import check_expanded
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**19
 # Given every encoding to choose from, detectors take short Western files for other scripts.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 

@@ -51,7 +51,7 @@ def _fit(lines: Lines) -> tuple[float, float]:
 def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark | None:
     """The mark that most cells prove. None if they prove neither."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    if not any("," in cell for cell in marked):
+    if not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "." if any(readings(cell).mark for cell in marked) else None
     found = [readings(cell) for cell in marked]
     votes = Counter(each.mark for each in found)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from crossmode.data.dataset import Cells
-from crossmode.data.readers.tables.columns import Columns
+from crossmode.data.readers.tables.columns import Columns, has_fraction
 from crossmode.data.readers.tables.names import COUNTER_NAME, ID_NAMES, columns_named
 from crossmode.data.readers.tables.spelling import has_digit, tidy
 from crossmode.errors import InvalidInputError, listing
@@ -40,7 +40,7 @@ def _could_be_ids(columns: Columns, column: int) -> bool:
     cells = columns.cells(column)
     filled = [cell for cell in cells if cell is not None]
     if column not in columns.text:
-        return bool(filled) and not (np.modf(columns.values[:, column])[0] ** 2 > 0).all()
+        return 2 * int(has_fraction(columns.values[:, column]).sum()) < len(filled)
     # `Subject` may be what somebody teaches.
     return len(filled) in (len(cells), len(set(filled))) or any(map(has_digit, filled))
 
@@ -49,24 +49,24 @@ def likely_ids(columns: Columns) -> int | None:
     """The first column of distinct text, else an unnamed index that does not count rows."""
     first = next((c for c in range(len(columns.names)) if c not in columns.bookkeeping), None)
     for column in sorted(columns.text - columns.bookkeeping.keys()):
-        cells = columns.cells(column)
-        filled = [cell for cell in cells if cell is not None]
-        numbers = sum(
-            cell[0] != "0" and len(cell) < 16 and number == number
-            for cell, number in zip(cells, columns.values[:, column].tolist(), strict=True)
-            if cell is not None
-        )
-        measured = (np.modf(columns.values[:, column])[0] ** 2 > 0).any() or (
-            2 * numbers > len(cells)
-            and any(cell[0] != "0" and not cell.isalnum() for cell in filled)
-        )
-        distinct = len(set(filled)) > MOSTLY * len(cells)
-        odd = column != first and any(map(_NOT_AN_ID.search, filled))
-        if distinct and not measured and not odd and (column == first or not numbers):
+        if _is_distinct_text(columns, column, strict=column != first):
             return column
     if first == 0 and columns.has_header and not columns.headings[0] and not columns.is_empty(0):
         return 0 if _is_whole(columns.values[:, 0]) or 0 in columns.text else None
     return None
+
+
+def _is_distinct_text(columns: Columns, column: int, strict: bool) -> bool:
+    """Further along a table, dates, paths and remarks are distinct too, so `strict` shuns them."""
+    cells, numbers = columns.cells(column), columns.values[:, column]
+    filled = [cell for cell in cells if cell is not None]
+    if len(set(filled)) <= MOSTLY * len(cells) or has_fraction(numbers).any():
+        return False
+    if strict:
+        padded = all(map(str.isdigit, filled)) and len(set(map(len, filled))) == 1
+        return padded or (bool(np.isnan(numbers).all()) and not any(map(_NOT_AN_ID.search, filled)))
+    # A score with a stray <5 in it is no id.
+    return 2 * int(np.isnan(numbers).sum()) > len(cells) or all(map(str.isalnum, filled))
 
 
 def mark_counters(columns: Columns) -> None:

@@ -13,6 +13,7 @@ from crossmode.data.readers.missing import blank_codes, describe_codes
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables import freesurfer, keys, redcap
+from crossmode.data.readers.tables.categories import unify_categories
 from crossmode.data.readers.tables.columns import Columns, resolve
 from crossmode.data.readers.tables.dictionary import Dictionary, read_dictionary
 from crossmode.data.readers.tables.names import SESSION_NAMES, columns_named
@@ -32,7 +33,7 @@ def label(table: Table, upload: Upload) -> Dataset:
             "file",
         )
     if upload.options.transpose or freesurfer.has_regions_in_rows(table):
-        check_shape(*table.numbers.T.shape, upload.limits)
+        check_shape(1, len(table.numbers), upload.limits)
         table = table.transposed()
     columns = resolve(table, upload.options, upload.limits)
     companion = upload.companions.get("dictionary")
@@ -44,6 +45,7 @@ def label(table: Table, upload: Upload) -> Dataset:
         codes[name] = sorted({*codes.get(name, ()), *found})
 
     kept = _kept_columns(columns, row_keys)
+    unify_categories(columns, kept)
     names = list(compress(columns.names, kept.tolist()))
     bookkeeping = {
         columns.names[c]: why for c, why in sorted(columns.bookkeeping.items()) if kept[c]
@@ -96,7 +98,6 @@ def _find_keys(columns: Columns, dictionary: Dictionary, upload: Upload) -> dict
         columns.bookkeeping[id_column] = "another id"
         return longitudinal
     for column in columns_named(columns.headings, SESSION_NAMES):
-        # SES is socio-economic status.
         if column != id_column and _holds_sessions(columns, column):
             found.setdefault("session", _key(columns, column))
     if from_redcap and (run := redcap.run_key(columns, list(found.values()))):
@@ -114,6 +115,7 @@ def _key(columns: Columns, column: int) -> Key:
 
 def _holds_sessions(columns: Columns, column: int) -> bool:
     cells = columns.cells(column)
+    # SES is more often socio-economic status.
     if columns.names[column].lower() == "ses":
         return all(cell and cell.startswith("ses-") for cell in cells)
     return any(cells)

@@ -57,7 +57,7 @@ class _Sample:
         return (
             self.count(cells, "number") > 0
             and self.count(cells, "word") == 0
-            and _n_filled(row) >= min(3, len(self.used))
+            and _n_filled(row) + (row[0] == "") >= min(3, len(self.used))
         )
 
     def is_title(self, row: Row) -> bool:
@@ -119,8 +119,11 @@ def _find_header(sample: _Sample) -> tuple[int | None, int]:
         return sample.filled[0], sample.filled[0]
     if _numbers_are_names(sample, numeric):
         return numeric, numeric
-    sparse = [index for index in above if sample.count(sample.over_numbers(rows[index]), "number")]
-    return None, next((index for index in sparse if sample.has_a_subject(rows[index])), numeric)
+    # With no header, the first rows of data may be as sparse as titles.
+    sparse = [
+        i for i in above if sample.has_a_subject(rows[i]) or not sample.count(rows[i], "word")
+    ]
+    return None, min([*sparse, numeric])
 
 
 def _supersedes(sample: _Sample, later: int, earlier: int) -> bool:
@@ -161,14 +164,15 @@ def _numbers_are_names(sample: _Sample, index: int) -> bool:
         return False
     if any(map(heads_ids, row)):
         return True
+    firsts = [other[0] if other else "" for other in below]
+    if sample.kind(row[0]) == "word" and not has_digit(row[0]) and all(map(has_digit, firsts)):
+        return True
     has_corner = sample.kind(row[0]) != "number"
     names = list(filter(None, row[has_corner:]))
-    if not all(name.isascii() and name.isdigit() for name in names) or len(set(names)) < len(names):
+    if not re.fullmatch("[0-9]+", "".join(names)) or len(set(names)) < len(names):
         return False
     if has_corner and row[0] == "":
-        return all(other[0] for other in below)
-    if has_corner and not has_digit(row[0]) and all(has_digit(other[0]) for other in below):
-        return sample.kind(row[0]) == "word"
+        return len(set(firsts) - {""}) == len(firsts)
     if has_corner and sample.has_a_subject(sample.rows[index]):
         return False
     numbers = [int(name) for name in names]

@@ -26,10 +26,13 @@ def bare(name: str) -> str:
 def columns_named(names: Sequence[str], conventional: Sequence[str]) -> list[int]:
     """The columns that have one of these names, the most preferred first."""
     # One pass over the joined names is quick even when there are 500,000.
-    spellings = bare("\0".join(names)).split("\0")
-    present = set(conventional).intersection(spellings)
-    found = [place for place, name in enumerate(spellings) if name in present] if present else []
-    return sorted(found, key=lambda place: conventional.index(spellings[place]))
+    joined = "\0" + bare("\0".join(names)) + "\0"
+    found, place, counted = [], 0, 0
+    for match in re.finditer(f"\0({'|'.join(conventional)})(?=\0)", joined):
+        place += joined.count("\0", counted, match.start())
+        counted = match.start()
+        found.append((conventional.index(match[1]), place))
+    return [place for _, place in sorted(found)]
 
 
 def heads_ids(name: str) -> bool:

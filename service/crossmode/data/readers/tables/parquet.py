@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from crossmode.core.arrays import Indices
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.sizes import check_expanded, check_shape
@@ -32,10 +33,13 @@ def read_parquet(upload: Upload) -> Dataset:
         # pandas stores a frame's index after its columns.
         order = sorted(range(len(stored)), key=lambda c: not _UNNAMED_INDEX.fullmatch(stored[c]))
         names = [tidy(_UNNAMED_INDEX.sub("", stored[column])) for column in order]
-        table = TypedColumns(names, n_rows, upload.limits)
+        ranges = _named_ranges(file.schema_arrow, n_rows)
+        table = TypedColumns([*ranges, *names], n_rows, upload.limits)
+        for place, numbers in enumerate(ranges.values()):
+            table.put_numbers([place], [numbers])
         for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1)))):
             batch = file.reader.read_all(column_indices=order[span])
-            _put(table, span.start, batch.columns)
+            _put(table, len(ranges) + span.start, batch.columns)
     return label(table.table(), upload)
 
 
@@ -48,6 +52,18 @@ def _flat_names(schema: pa.Schema) -> list[str]:
                 "file",
             )
     return list(schema.names)
+
+
+def _named_ranges(schema: pa.Schema, n_rows: int) -> dict[str, Indices]:
+    """pandas stores an index of consecutive ids as a description, not as a column."""
+    described = (schema.pandas_metadata or {}).get("index_columns", [])
+    return {
+        str(index["name"]): np.arange(index["start"], index["stop"], index["step"])
+        for index in described
+        if isinstance(index, dict)
+        and index["name"] is not None
+        and len(range(index["start"], index["stop"], index["step"])) == n_rows
+    }
 
 
 def _put(table: TypedColumns, start: int, columns: list[pa.ChunkedArray]) -> None:

@@ -17,6 +17,8 @@ from crossmode.errors import InvalidInputError
 Bytes = NDArray[np.uint8]
 NEWLINE, RETURN, SPACE, TAB, QUOTE = b'\n\r \t"'
 MAX_LINE_BYTES = 2**27
+# Visible ASCII, less the quote and the delimiters.
+_PLAIN = bytes(range(33, 127)).translate(None, b'",;|')
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,14 @@ class Lines:
     def cells(self, line: int, most: int | None = None) -> list[str]:
         first, count = int(self.counts[:line].sum()), int(self.counts[line])
         chosen = slice(first, first + min(count, most or count))
-        spans = zip(self.starts[chosen].tolist(), self.ends[chosen].tolist(), strict=True)
+        starts, ends = self.starts[chosen], self.ends[chosen]
+        if len(starts) > 1:
+            # Most lines can be split by the one separator that stands between all their cells.
+            text, between = self.block[starts[0] : ends[-1]], self.block[ends[0] : starts[1]]
+            cells = text.decode().split(between.decode())
+            if len(cells) == len(starts) and not text.replace(between, b"").translate(None, _PLAIN):
+                return cells
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
         return [cell_text(self.block[start:end]) for start, end in spans]
 
 

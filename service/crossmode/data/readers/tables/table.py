@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from crossmode.core.arrays import Floats, Indices
 from crossmode.data.dataset import number_text
 from crossmode.data.readers.options import DecimalMark
-from crossmode.data.readers.tables.spelling import tidy
+from crossmode.data.readers.tables.names import heads_ids
+from crossmode.data.readers.tables.spelling import has_digit, tidy
 
 # Whole numbers from here on may be ids, whose last digits a float would lose.
 LONGEST_EXACT = 10**15
@@ -75,32 +76,22 @@ class Table:
 
     def transposed(self) -> "Table":
         """The table with subjects in rows. The header becomes the first column, and the reverse."""
-        labels = self.first_cells()
-        in_first = self.words.columns == 0
-        has_labels = bool(
-            np.isnan(self.numbers[:, 0]).any()
-            or (self.names is not None and not has_sibling(self.names))
-        )
-        skip, lead = int(has_labels), int(self.names is not None)
-        n_rows, n_columns = self.numbers.shape
-        numbers = np.full((n_columns - skip, n_rows + lead), np.nan)
+        n_rows, width = self.numbers.shape
+        corner = None if self.names is None else self.names[0]
+        # The first column holds numbers of a subject's if its heading looks like an id.
+        has_labels = bool(np.isnan(self.numbers[:, 0]).all()) or not has_digit(corner or "0")
+        has_labels |= corner == ""
+        skip, lead = int(has_labels), int(corner is not None)
+        numbers = np.full((width - skip, lead + n_rows), np.nan)
         numbers[:, lead:] = self.numbers[:, skip:].T
-        body = self.words.where(~in_first) if has_labels else self.words
+        body = self.words.where(self.words.columns >= skip)
         words = [Words(body.columns - skip, body.rows + lead, body.text)]
-        names = labels if has_labels else None
+        names = self.first_cells() if has_labels else None
         if self.names is not None:
             words.append(Words.in_column(0, self.names[skip:]))
-            names = ["id", *(labels if has_labels else [""] * n_rows)]
-            if has_labels and self.names[0] and self.names[0] not in labels:
-                names[0] = self.names[0]
-            if not has_labels:
-                names[1:] = [f"column_{number}" for number in range(1, n_rows + 1)]
+            heading = corner if corner and has_labels and heads_ids(corner) else "id"
+            names = [heading, *(names or (f"column_{row + 1}" for row in range(n_rows)))]
         return replace(self, names=names, numbers=numbers, words=Words.joined(words))
-
-
-def has_sibling(names: list[str]) -> bool:
-    """Whether the first name is a subject like the others, rather than a heading of labels."""
-    return any(character.isdigit() for character in names[0])
 
 
 def written(cell: object) -> str:

@@ -1,6 +1,5 @@
 """Excel and OpenDocument workbooks."""
 
-import re
 import zipfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, BinaryIO
@@ -13,7 +12,7 @@ from crossmode.data.readers.tables.layout import SAMPLE_COLUMNS, SAMPLE_ROWS, fi
 from crossmode.data.readers.tables.spelling import kind_of, tidy
 from crossmode.data.readers.tables.table import Table, split_cells, written
 from crossmode.data.readers.upload import Upload
-from crossmode.errors import InvalidInputError, listing
+from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 # The XML of a cell seldom takes more.
 CELL_BYTES = 100
-_LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 def read_workbook(upload: Upload) -> Dataset:
@@ -31,12 +29,20 @@ def read_workbook(upload: Upload) -> Dataset:
 
 
 def sheet_table(file: BinaryIO, name: str, options: TableOptions, limits: Limits) -> Table:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook
 
     _check_size(file, limits)
     file.seek(0)
-    with CalamineWorkbook.from_filelike(file) as workbook:
-        sheet, notices = _choose_sheet(workbook, options.sheet)
+    try:
+        with CalamineWorkbook.from_filelike(file) as workbook:
+            sheet, notices = _choose_sheet(workbook, options.sheet)
+    except CalamineError as error:
+        if "limit exceeded" not in str(error):
+            raise
+        raise TooLargeError(
+            f"A sheet of '{name}' is too large: {error}. Delete any stray cells far from the "
+            "table, or save the table as CSV."
+        ) from error
     if sheet.start is None:
         raise InvalidInputError(f"The sheet '{sheet.name}' of '{name}' is empty.", "options.sheet")
     check_shape(sheet.height, sheet.width, limits)
