@@ -114,6 +114,8 @@ def test_idempotency_keys_are_each_projects_own(api, keyed_server):
 )
 def test_without_keys_only_this_machines_own_requests_are_answered(server, method, headers, status):
     assert server.client.request(method, "/v1/datasets", headers=headers).status_code == status
+    if method == "GET":
+        assert server.client.get("/metrics", headers=headers).status_code == status
 
 
 def test_the_first_key_closes_the_service_and_revoking_it_does_not_reopen_it(launch):

@@ -1,14 +1,17 @@
 """Who may do what: keys and projects, and the rules while there are no keys."""
 
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from anyio import to_thread
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from crossmode.api.service import service_of
 from crossmode.errors import CrossmodeError, listing
+from crossmode.store.engines import UnavailableError
 from crossmode.store.keys import DEFAULT_PROJECT, Grant, grant_of, keys_exist
 
 # The pages keep the key here, since a link or an event stream cannot send a header.
@@ -51,19 +54,36 @@ def authenticate(request: Request, key: str | None) -> Grant:
         raise UnauthorizedError(f"This key is unknown or has been revoked. {HOW_TO_GET_A_KEY}")
     if not is_open:
         raise UnauthorizedError(f"Send a key as `Authorization: Bearer KEY`. {HOW_TO_GET_A_KEY}")
-    _require_this_machine(request)
+    if not _is_local(request):
+        raise _stranger(request)
     return Grant(DEFAULT_PROJECT)
 
 
-def _require_this_machine(request: Request) -> None:
+async def refuse_strangers(request: Request) -> None:
+    """For routes that need no key: until there is one, they too answer this machine alone."""
+    service = service_of(request)
+
+    def has_keys() -> bool:
+        with suppress(UnavailableError), service.store.reading() as connection:
+            return keys_exist(connection)
+        return True
+
+    if not (service.exposed or _is_local(request) or await to_thread.run_sync(has_keys)):
+        raise _stranger(request)
+
+
+def _is_local(request: Request) -> bool:
     """A site whose name has been pointed at 127.0.0.1 still sends that name as the Host."""
-    host = request.headers.get("host", "")
-    caller = request.client.host if request.client else None
-    if not (is_loopback(_url_part(f"//{host}", "hostname")) and is_loopback(caller)):
-        raise ForbiddenError(
-            f"Without keys, the service answers only this machine, as localhost or 127.0.0.1. This "
-            f"request came from {caller} for {listing([host])}, and needs a key. {HOW_TO_GET_A_KEY}"
-        )
+    host = _url_part(f"//{request.headers.get('host')}", "hostname")
+    return is_loopback(host) and request.client is not None and is_loopback(request.client.host)
+
+
+def _stranger(request: Request) -> ForbiddenError:
+    return ForbiddenError(
+        "Without keys, the service answers only this machine, as localhost or 127.0.0.1. This "
+        f"request came from {request.client and request.client.host} for "
+        f"{listing([request.headers.get('host')])}, and needs a key. {HOW_TO_GET_A_KEY}"
+    )
 
 
 def refuse_other_sites(request: Request) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -186,12 +187,16 @@ def get_dataset_columns(
     service: Served,
     project: Reader,
     wanted: Wanted,
-    search: Annotated[str | None, Query(description="Only names that contain this text.")] = None,
+    search: Annotated[
+        str | None, Query(description="Only names that contain this text, or match this glob.")
+    ] = None,
 ) -> Response:
     """A row for each column: its kind, missing count and range."""
     table = describe_columns(datasets.catalogue(service.store, project)(dataset_id))
     if search:
-        table = table.filter([search.lower() in name.lower() for name in table[0].to_pylist()])
+        names, is_glob = table["name"].to_pylist(), "*" in search or "?" in search
+        found = [fnmatchcase(n, search) if is_glob else search.lower() in n.lower() for n in names]
+        table = table.filter(found)
     return wanted.respond(table, "columns")
 
 

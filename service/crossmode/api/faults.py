@@ -61,7 +61,7 @@ def _sentence(error: Mapping[str, Any]) -> str:
     context = error.get("ctx", {})
     match error["type"]:
         case "missing" | "union_tag_not_found":
-            return "This is required."
+            return "This is required." if error["loc"] or context else "The body is empty."
         case "extra_forbidden":
             return "There is no such field here. Check its spelling, or remove it."
         case "value_error":

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from crossmode.api.access import refuse_strangers
 from crossmode.api.problems import documented
 from crossmode.api.routing import Answer, GuardedRoute
 from crossmode.api.service import Served
@@ -19,7 +20,12 @@ from crossmode.store.engines import UnavailableError
 from crossmode.store.webhooks import count_deliveries
 from crossmode.store.workers import count_workers
 
-router = APIRouter(tags=["operation"], route_class=GuardedRoute, responses=documented(403))
+router = APIRouter(
+    tags=["operation"],
+    route_class=GuardedRoute,
+    dependencies=[Depends(refuse_strangers)],
+    responses=documented(403),
+)
 
 
 class Health(Answer):

@@ -37,6 +37,7 @@ from crossmode.store.resources import page
 
 router = resource_router("/v1/jobs", "jobs")
 SpecBody = Annotated[Spec, Body(discriminator="analysis", openapi_examples=examples.SPECS)]
+LONGEST_WAIT = 3_600
 
 
 class ModelName(Answer):
@@ -200,11 +201,11 @@ async def get_job(
     project: Reader,
     wait: Annotated[
         float,
-        Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the job to end."),
+        Query(ge=0, allow_inf_nan=False, description="Seconds to wait, up to an hour."),
     ] = 0,
 ) -> Job:
     """With `wait`, the answer comes as soon as the job ends, or else when the time is up."""
-    async for state in watch(service, project, job_id, wait):
+    async for state in watch(service, project, job_id, min(wait, LONGEST_WAIT)):
         job = state
     return Job(**job)
 

@@ -1,6 +1,9 @@
 """Serve the application until the process is asked to stop."""
 
+import asyncio
 import socket
+from importlib import import_module
+from types import FrameType
 
 import uvicorn
 from anyio import CapacityLimiter
@@ -54,6 +57,9 @@ class Server(uvicorn.Server):
         with self.service.store.reading() as connection:
             locked_out = self.service.exposed and not keys_exist(connection)
         await super().startup(sockets)
+        # So that the first job and the first prediction do not wait for these.
+        for name in ("pandas", "scipy.special"):
+            asyncio.get_running_loop().run_in_executor(None, import_module, name)
         url = f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
         log.info(f"crossmode is serving at {url}", extra={"url": url})
         if locked_out:
@@ -62,6 +68,13 @@ class Server(uvicorn.Server):
                 "there is none yet. Make one with `crossmode keys create --project NAME`; under "
                 "docker compose, put `docker compose exec api` in front."
             )
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.service.listener.stopping.set()
+        super().handle_exit(sig, frame)
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or self.service.listener.stopping.is_set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Requests that wait for a job answer now, and embedded workers hand their jobs back.

@@ -1,7 +1,6 @@
 """The operator's commands: serve, work, and manage keys."""
 
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -36,10 +35,7 @@ def serve(
     from crossmode.api.server import Server, bind
 
     with bind(host, port) as bound, _running(settings, workers) as (store, listener):
-        server = Server(store, listener, bound)
-        # uvicorn raises its signal again once it has stopped, before jobs are handed back.
-        _catch_stop_signals()
-        server.run([bound])
+        Server(store, listener, bound).run([bound])
 
 
 def worker(
@@ -47,12 +43,11 @@ def worker(
     workers: Annotated[int, typer.Option(min=1, help="Jobs to run at a time.")] = 1,
 ) -> None:
     """Run jobs for a service that has the same database and data folder."""
-    with _running(_start_process(home), workers):
-        from crossmode.logs import log
+    from crossmode.logs import log
 
-        stop = _catch_stop_signals()
+    with _running(_start_process(home), workers) as (_, listener):
         log.info("The worker is ready.")
-        stop.wait()
+        listener.stopping.wait()
 
 
 @keys.command("create")
@@ -64,7 +59,7 @@ def create_key(
     """Print a new key. From the first one on, every data request needs a key."""
     from crossmode.store import keys as stored
 
-    with _opened(home) as store, store.writing() as connection:
+    with opened_store(home) as store, store.writing() as connection:
         is_first = not stored.keys_exist(connection)
         key_id, secret = stored.create_key(connection, project, read_only)
     typer.echo(secret)
@@ -82,7 +77,7 @@ def list_keys(home: Home = None) -> None:
     """Show each key's id, date, access and project."""
     from crossmode.store import keys as stored
 
-    with _opened(home) as store, store.reading() as connection:
+    with opened_store(home) as store, store.reading() as connection:
         for key in stored.list_keys(connection):
             access = "read-only" if key["read_only"] else "read-write"
             state = "revoked" if key["revoked_at"] else access
@@ -96,13 +91,13 @@ def revoke_key(
     """Stop a key from working, at once."""
     from crossmode.store import keys as stored
 
-    with _opened(home) as store, store.writing() as connection:
+    with opened_store(home) as store, store.writing() as connection:
         stored.revoke_key(connection, key)
     typer.echo("The key is revoked.", err=True)
 
 
 @contextmanager
-def _opened(home: Path | None) -> Iterator["Store"]:
+def opened_store(home: Path | None) -> Iterator["Store"]:
     from crossmode.settings import read_settings
     from crossmode.store.migration import open_store
 
@@ -127,12 +122,12 @@ def _running(settings: "Settings", workers: int) -> Iterator[tuple["Store", "Lis
     from crossmode.store.listener import Listener
     from crossmode.worker.loops import working
 
-    with (
-        closing(_open_when_up(settings)) as store,
-        Listener(store.channel) as listener,
-        working(store, listener, workers) if workers else nullcontext(),
-    ):
-        yield store, listener
+    with closing(_open_when_up(settings)) as store, Listener(store.channel) as listener:
+        # uvicorn takes these over while it serves, and passes them on when it has stopped.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: listener.stopping.set())
+        with working(store, listener, workers) if workers else nullcontext():
+            yield store, listener
 
 
 def _open_when_up(settings: "Settings") -> "Store":
@@ -146,10 +141,3 @@ def _open_when_up(settings: "Settings") -> "Store":
         except UnavailableError:
             time.sleep(1)
     return open_store(settings)
-
-
-def _catch_stop_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop

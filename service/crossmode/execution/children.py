@@ -29,7 +29,7 @@ _PROCESSES = threading.Lock()
 class ChildDiedError(CrossmodeError):
     def __init__(self, code: int | None) -> None:
         self.signal = signal.Signals(-code) if code and code < 0 else None
-        how = f"was killed by {self.signal.name}" if self.signal else f"exited with code {code}"
+        how = f"was killed by {self.signal.name}" if self.signal else "ended unexpectedly"
         super().__init__(f"Its process {how}.")
 
 
@@ -55,7 +55,10 @@ class Parent:
         self._reported = 0.0
 
     def receive(self) -> Any:
-        return self._pipe.recv()
+        try:
+            return self._pipe.recv()
+        except (EOFError, ConnectionError):
+            os._exit(1)
 
     def report(self, fraction: float) -> None:
         if time.monotonic() - self._reported >= TICK_SECONDS:
@@ -72,8 +75,12 @@ class Child:
         self._process = CONTEXT.Process(
             target=_main, args=(theirs, logging, function, arguments), daemon=True
         )
-        with theirs, _PROCESSES:
-            self._process.start()
+        try:
+            with theirs, _PROCESSES:
+                self._process.start()
+        except (EOFError, ConnectionError):
+            # The fork server has just died. The next child starts a new one.
+            raise ChildDiedError(None) from None
         self._bytes_at_rest: int = self._receive()
 
     def __enter__(self) -> Self:

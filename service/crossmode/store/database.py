@@ -1,6 +1,7 @@
 """The store: a database, the folder of datasets beside it, and transactions."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -8,7 +9,7 @@ from sqlalchemy import Connection
 
 from crossmode.settings import Settings
 from crossmode.store.channels import Channel, PipeChannel, PostgresChannel
-from crossmode.store.engines import database_url, open_engine, storage_errors
+from crossmode.store.engines import BUSY_SECONDS, database_url, open_engine, storage_errors
 
 
 class Store:
@@ -45,12 +46,27 @@ class Store:
             if self.is_sqlite:
                 connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0").all()
 
-    def checkpoint(self, erase: bool = False) -> None:
-        """Move SQLite's log into its main file. Emptying the log erases what was deleted."""
+    def checkpoint(self) -> None:
+        """Move SQLite's log into its main file."""
         if self.is_sqlite:
             with self.reading() as connection:
-                mode = "TRUNCATE" if erase else "PASSIVE"
-                connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").all()
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+
+    def erase_log(self) -> bool:
+        """Empty SQLite's log, which still holds what was deleted. False if it is in use."""
+        if not self.is_sqlite:
+            return True
+        with self.reading() as connection:
+            # Writers wait while this does, and a reader may be a backup that takes minutes.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50").all()
+            try:
+                for _ in range(10):
+                    if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                        return True
+                    time.sleep(0.05)
+                return False
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}").all()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -9,15 +9,15 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import Connection, delete, insert, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, tuple_, update
 
 from crossmode.errors import ConflictError, CrossmodeError
 from crossmode.settings import DAY
 from crossmode.store.database import Store
-from crossmode.store.engines import upsert
+from crossmode.store.engines import DiskFullError, UnavailableError, upsert
 from crossmode.store.schema import Clock, chunks, garbage
 
-CHUNKS_PER_TRANSACTION = 8
+CHUNKS_PER_TRANSACTION = 2
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def reserved(store: Store, path: str, job_id: str | None = None) -> Iterator[Non
                 expired = update(garbage).where(garbage.c.path == path).values(due=0)
                 unkept = connection.execute(expired).rowcount
             if unkept:
-                _remove(store, path)
+                collect(store)
 
 
 def keep(connection: Connection, path: str) -> None:
@@ -53,25 +53,27 @@ def discard_reservations(connection: Connection, job_id: str) -> None:
 
 
 def collect(store: Store) -> None:
-    with store.reading() as connection:
-        paths = connection.scalars(select(garbage.c.path).where(garbage.c.due <= Clock())).all()
-    for path in paths:
-        _remove(store, path)
-    if paths:
-        store.checkpoint(erase=True)
+    """What cannot be removed now stays on the list, for a worker to try again."""
+    with suppress(UnavailableError, DiskFullError):
+        with store.reading() as connection:
+            due = connection.scalars(select(garbage.c.path).where(garbage.c.due <= Clock())).all()
+        # Files go first: on a full disk, the database needs their space to delete anything.
+        for path in due:
+            shutil.rmtree(store.folder / path, ignore_errors=True)
+        for path in due:
+            _delete_chunks(store, path)
+        gone = [{"gone": path} for path in due if not (store.folder / path).exists()]
+        if gone and store.erase_log():
+            with store.writing() as connection:
+                connection.execute(delete(garbage).filter_by(path=bindparam("gone")), gone)
 
 
-def _remove(store: Store, path: str) -> None:
-    # The files go first: on a full disk, the database may need their space to delete anything.
-    shutil.rmtree(store.folder / path, ignore_errors=True)
+def _delete_chunks(store: Store, path: str) -> None:
     key = (chunks.c.path, chunks.c.start)
     # "0" follows "/", so this range holds exactly the paths below this one.
     below = select(*key).where(chunks.c.path > f"{path}/", chunks.c.path < f"{path}0")
     some = delete(chunks).where(tuple_(*key).in_(below.limit(CHUNKS_PER_TRANSACTION)))
     while True:
         with store.writing() as connection:
-            if connection.execute(some).rowcount:
-                continue
-            if not (store.folder / path).exists():
-                connection.execute(delete(garbage).where(garbage.c.path == path))
-            return
+            if not connection.execute(some).rowcount:
+                return

@@ -34,7 +34,7 @@ class Listener:
     def stop(self) -> None:
         """Tell all who wait that the process is about to end."""
         self.stopping.set()
-        self._wake(EVERYTHING)
+        self.wake(EVERYTHING)
 
     @contextmanager
     def subscribed(self, topics: Sequence[str], wake: Wake) -> Iterator[None]:
@@ -52,7 +52,8 @@ class Listener:
                     if not self._waiting[name]:
                         del self._waiting[name]
 
-    def _wake(self, topic: str) -> None:
+    def wake(self, topic: str) -> None:
+        """In this process alone."""
         with self._lock:
             for wake in self._waiting.get(topic, ()):
                 wake()
@@ -61,7 +62,7 @@ class Listener:
         while not self.stopping.is_set():
             try:
                 for topic in self.channel.listen(self._stop_read):
-                    self._wake(topic)
+                    self.wake(topic)
             except Exception as error:
                 log.warning("Notifications are interrupted.", extra={"cause": type(error).__name__})
                 self.stopping.wait(1)

@@ -25,6 +25,9 @@ def open_store(settings: Settings) -> Store:
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     store = Store(settings)
     store.folder.mkdir(mode=0o700, exist_ok=True)
+    if settings.database_url is None:
+        # The home folder may be one that others can read.
+        Path(str(store.engine.url.database)).touch(mode=0o600)
     migrate(store)
     return store
 

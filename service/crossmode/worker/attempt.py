@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from crossmode.core.parallel import Work
 from crossmode.data.dataset import Dataset
-from crossmode.execution.threads import local_work
+from crossmode.execution.work import configured_work
 from crossmode.store import chunks, queue
 from crossmode.store.chunks import Chunk
 from crossmode.store.database import Store
@@ -31,8 +31,7 @@ class Attempt:
     report: Callable[[float], None]
 
     def work(self) -> AbstractContextManager[Work]:
-        settings = self.store.settings
-        return local_work(settings.limits, self.report, settings.threads)
+        return configured_work(self.store.settings, self.report)
 
     def dataset(self, dataset_id: str) -> Dataset:
         return _patiently(lambda: catalogue(self.store, self.claim.project)(dataset_id))

@@ -15,7 +15,7 @@ from crossmode.store.listener import Listener
 from crossmode.store.resources import new_id
 from crossmode.store.webhooks import DELIVERIES
 from crossmode.worker.deliveries import deliver_next
-from crossmode.worker.slot import Slot
+from crossmode.worker.slot import ATTEMPT_OVER, Slot
 
 STOP_SECONDS = 5
 
@@ -28,7 +28,7 @@ def working(store: Store, listener: Listener, count: int) -> Iterator[None]:
     loops: list[tuple[Callable[[], float], list[str]]] = [
         *((slot.step, [queue.QUEUED]) for slot in slots),
         (upkeep.step, []),
-        (partial(_collect, store), []),
+        (partial(_tidy, store), [ATTEMPT_OVER]),
         (partial(deliver_next, store), [DELIVERIES]),
     ]
     threads = [
@@ -87,6 +87,7 @@ class Upkeep:
         return self.store.settings.lease_seconds / 5
 
 
-def _collect(store: Store) -> float:
+def _tidy(store: Store) -> float:
     garbage.collect(store)
+    store.checkpoint()
     return store.settings.lease_seconds

@@ -4,6 +4,7 @@ import gc
 import os
 import pkgutil
 from importlib import import_module
+from importlib.util import find_spec
 
 PACKAGES = ("crossmode.core", "crossmode.data", "crossmode.analyses")
 MODULES = (
@@ -14,8 +15,8 @@ MODULES = (
     "h5py",
     "nibabel",
     "numpy.ma",
-    # pyarrow imports it when it first makes an array.
     "pandas",
+    "pyarrow.pandas_compat",
     "pyarrow.parquet",
     "python_calamine",
     "scipy.io",
@@ -26,9 +27,13 @@ MODULES = (
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 for name in MODULES:
     import_module(name)
+if os.environ.get("CROSSMODE_DASK_SCHEDULER") and find_spec("distributed"):
+    import_module("crossmode.execution.cluster")
 for package in PACKAGES:
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
         import_module(module.name)
+# pyarrow looks for pandas when it makes its first array.
+import_module("pyarrow").array([])
 import_module("crossmode.execution.threads").blas_libraries()
 import_module("crossmode.analyses.jobs").library_versions()
 # A collection in a child would touch, and so copy, every page of these objects.

@@ -16,6 +16,7 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform
 
 PROGRESS_SECONDS = 0.5
+ATTEMPT_OVER = "attempt"
 
 
 class StoppingError(Exception):
@@ -45,7 +46,7 @@ class Slot:
             self.close()
         seconds = round(time.monotonic() - started, 3)
         log.info("An attempt is over.", extra=ids | {"outcome": outcome, "seconds": seconds})
-        self.store.checkpoint()
+        self.listener.wake(ATTEMPT_OVER)
         return 0
 
     def close(self) -> None:
