@@ -31,7 +31,7 @@ class Fetching:
         self, file: File, options: ReadOptions, companions: Mapping[str, File], **defaults: Any
     ) -> Upload:
         """`defaults` are the options that the platform knows, unless the caller has set them."""
-        chosen = ReadOptions(**defaults | options.model_dump(exclude_unset=True))
+        chosen = ReadOptions(**defaults | options.model_dump(exclude_defaults=True))
         return Upload(file, chosen, companions, self.limits)
 
     def check_size(self, n_bytes: int) -> None:
