@@ -4,7 +4,8 @@ Weights are scaled by √(n − 1), so that without a penalty the scores have un
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,13 +14,11 @@ from crossmode.core.association.factor import TileSource, eigenpairs
 from crossmode.core.association.nulls import (
     PROJECTION_TOLERANCE,
     NullModel,
-    Rearrangement,
     Step,
-    extended,
     largest_singular_value,
-    project_out,
     small_gram,
 )
+from crossmode.core.association.rearrangement import Rearrangement
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
 from crossmode.core.association.variant import Anchored, Variant
@@ -85,14 +84,14 @@ class Canonical(Variant):
         x = x / np.sqrt(np.square(x).sum(axis=0) + self.alpha)
         y = relation.terms @ self.y_whitener(relation.terms)
         # All of Y's variates, also those beyond the last component, so that they span its side.
-        variates = y @ np.linalg.eigh(y.T @ x @ (x.T @ y))[1][:, ::-1]
-        for index, scores in enumerate(relation.x.scores(modes.x)[0].T):
-            rest = project_out(nuisance, variates[:, index:])
-            squares, axes = eigenpairs(rest.T @ rest)
-            orthonormal = rest @ axes / np.sqrt(squares)
-            rearrangement = Rearrangement(orthonormal.T.copy(), x, nuisance, nuisance.T @ x, False)
-            yield CanonicalStep(rearrangement, model.draws, np.sqrt(squares), self.penalised)
-            nuisance = extended(nuisance, scores[:, None])
+        whitened = model.within_sites(y).T @ x
+        y_axes, _, x_axes = np.linalg.svd(whitened, full_matrices=len(whitened) > x.shape[1])
+        variates = y @ y_axes
+        for index in range(len(modes.singular)):
+            rest = Rearrangement.of(
+                variates[:, index:], x, nuisance, model, variates[:, :index], x_axes[:index].T
+            )
+            yield CanonicalStep.of(rest, model.draws, self.penalised)
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Each side's weights when the other side's score is regressed on it."""
@@ -111,30 +110,38 @@ class Canonical(Variant):
 class CanonicalStep:
     """−log of Wilks' Λ for the remaining variates or, with a penalty, their largest root."""
 
+    observed: Floats
+    # With an orthonormal design, which `shape` takes back to the variates.
     rearrangement: Rearrangement
+    shape: Floats
     draws: Draws
-    lengths: Floats
     penalised: bool
 
-    @property
-    def observed(self) -> Floats:
-        return self._statistic(np.ones((1, len(self.rearrangement.factor)))).ravel()
+    @classmethod
+    def of(cls, rest: Rearrangement, draws: Draws, penalised: bool) -> Self:
+        basis, shape = np.linalg.qr(rest.design.T)
+        observed = _statistic(rest.observed(), penalised).ravel()
+        return cls(observed, replace(rest, design=basis.T.copy()), shape.T, draws, penalised)
 
     @property
     def batch_size(self) -> int:
         return self.rearrangement.batch_size
 
     def null(self, span: slice) -> Floats:
-        return self._statistic(self.draws.take(span))
-
-    def _statistic(self, draws: Floats) -> Floats:
-        crossed, lost = self.rearrangement.products(draws)
+        crossed, lost, gains = self.rearrangement.products(self.draws.take(span))
         # The projection leaves the variates with the Gram matrix I − lost lostᵀ. Undo that.
         axes, overlap, _ = np.linalg.svd(lost, full_matrices=False)
-        gains = 1 / np.sqrt(np.maximum(1 - overlap**2, PROJECTION_TOLERANCE)) - 1
-        crossed = crossed + (axes * gains[:, None]) @ (axes.mT @ crossed)
+        stretch = 1 / np.sqrt(np.maximum(1 - overlap**2, PROJECTION_TOLERANCE)) - 1
+        crossed = crossed + (axes * stretch[:, None]) @ (axes.mT @ crossed)
         if self.penalised:
-            return largest_singular_value(crossed * self.lengths[:, None])
-        gram = small_gram(crossed)
-        logs: Floats = np.linalg.slogdet((1 + JITTER) * np.eye(gram.shape[-1]) - gram)[1]
-        return -logs[:, None]
+            # X may now be wider than n, where the lengths that count are those that F measures.
+            crossed *= gains * np.sqrt(np.abs(1 - np.square(lost).sum(axis=2, keepdims=True)))
+        return _statistic(self.rearrangement.completed(self.shape @ crossed), self.penalised)
+
+
+def _statistic(whitened: Floats, penalised: bool) -> Floats:
+    if penalised:
+        return largest_singular_value(whitened)
+    gram = small_gram(whitened)
+    logs: Floats = np.linalg.slogdet((1 + JITTER) * np.eye(gram.shape[-1]) - gram)[1]
+    return -logs[:, None]

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.adjustment import Scaler
 from crossmode.core.association.factor import TileSource, singular_triplets, tile_width
 from crossmode.core.association.nulls import (
     NullModel,
     Step,
     batch_size,
+    largest_eigenvalue,
     project_out,
-    singular_values,
+    small_gram,
 )
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
@@ -26,6 +26,7 @@ from crossmode.core.tiles import spans
 
 # With this many times more columns than rows, the columns are shuffled once, in this many sets.
 COLUMN_SETS = 8
+STRETCH_DRAWS, STRETCH_ROUNDS = 8, 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,13 +47,7 @@ class Principal(Variant):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        assert isinstance(model.draws, Permutations)
-        n_rows, n_columns = source.x.shape
-        shuffle = ColumnShuffle(source, model.draws)
-        if n_columns >= COLUMN_SETS * n_rows:
-            yield WideShuffleStep.of(modes.singular, shuffle, work)
-        else:
-            yield ShuffleStep(modes.singular, shuffle, source.standardised(slice(None)).T.copy())
+        yield ShuffleStep.of(modes.singular, relation.x.dense(), source, model, work)
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Z_bᵀ Z_b U / s, which is U S in the sample itself."""
@@ -69,8 +64,7 @@ class ColumnShuffle:
     permutations: Permutations
 
     def orders(self, purpose: str, number: int, count: int) -> Indices:
-        rng = generator(self.permutations.seed, purpose, number)
-        return self.permutations.random(rng, count)
+        return self.permutations.random(generator(self.permutations.seed, purpose, number), count)
 
     def tile_gram(self, columns: slice) -> Floats:
         tile = self.source.standardised(columns).T
@@ -78,64 +72,103 @@ class ColumnShuffle:
         shuffled = np.take_along_axis(tile, orders, axis=1)
         return shuffled.T @ shuffled
 
+    def set_grams(self, work: Work) -> Floats:
+        """(sets, n, n): the Gram matrices of sets of columns, each column shuffled on its own."""
+        n_rows, n_columns = self.source.x.shape
+        tiles = spans(n_columns, min(max(n_rows, tile_width(n_rows)), n_columns // COLUMN_SETS))
+        grams = np.zeros((COLUMN_SETS, n_rows, n_rows))
+        for number, gram in enumerate(work.map(ColumnShuffle.tile_gram, self, tiles)):
+            grams[number % COLUMN_SETS] += gram
+        return grams
+
+
+@dataclass(frozen=True, eq=False)
+class Readjustment:
+    """Removes the confounds from shuffled columns.
+
+    That would also make relatives less alike than they are in the data. So what they share and
+    what they do not are first stretched, for each size of family, by what they are about to lose.
+    """
+
+    nuisance: Floats
+    unit: Indices
+    # (2, n, 1): for the family's mean, and for the rest.
+    stretch: Floats | None = None
+
+    @classmethod
+    def of(cls, factor: Floats, nuisance: Floats, unit: Indices, shuffle: ColumnShuffle) -> Self:
+        if nuisance.shape[1] == 1 or unit.max() + 1 == len(unit):
+            return cls(nuisance, unit)
+        orders = shuffle.orders("likeness", 0, factor.shape[1] * STRETCH_DRAWS)
+        shuffled = np.take_along_axis(np.tile(factor.T, (STRETCH_DRAWS, 1)), orders, axis=1).T
+        stretch = np.ones((2, len(unit), 1))
+        found = cls(nuisance, unit, stretch)
+        wanted = STRETCH_DRAWS * found._sums_of_squares(factor)
+        for _ in range(STRETCH_ROUNDS):
+            stretch *= np.sqrt(ratio(wanted, found._sums_of_squares(found.apply(shuffled)), 1))
+        return found
+
+    def apply(self, values: Floats) -> Floats:
+        if self.stretch is not None:
+            values = (self._parts(values) * self.stretch).sum(axis=0)
+        return project_out(self.nuisance, values)
+
+    def _parts(self, values: Floats) -> Floats:
+        sizes, order = np.bincount(self.unit), np.argsort(self.unit)
+        sums = np.add.reduceat(values[order], np.cumsum(sizes) - sizes)
+        means = (sums / sizes[:, None])[self.unit]
+        return np.stack([means, values - means])
+
+    def _sums_of_squares(self, values: Floats) -> Floats:
+        size = np.bincount(self.unit)[self.unit]
+        by_row = np.square(self._parts(values)).sum(axis=2)
+        return np.array([np.bincount(size, part)[size] for part in by_row])[..., None]
+
 
 @dataclass(frozen=True, eq=False)
 class ShuffleStep:
-    observed: Floats
-    shuffle: ColumnShuffle
-    columns: Floats  # (p, n)
+    """Every singular value against the largest one of X with each column shuffled on its own.
 
-    @property
-    def batch_size(self) -> int:
-        return batch_size(self.columns.size)
-
-    def null(self, span: slice) -> Floats:
-        return np.array([self._draw(number) for number in range(span.start, span.stop)])
-
-    def _draw(self, number: int) -> Floats:
-        source = self.shuffle.source
-        orders = self.shuffle.orders("column shuffle", number, len(self.columns))
-        shuffled = np.take_along_axis(self.columns, orders, axis=1).T
-        if source.adjustment.coding.rank:
-            _, shuffled = Scaler.fit_apply(shuffled, source.adjustment, source.views[0])
-            shuffled *= np.linalg.norm(self.observed) / np.linalg.norm(shuffled)
-        return singular_values(shuffled)[: len(self.observed)]
-
-
-@dataclass(frozen=True, eq=False)
-class WideShuffleStep:
-    """Each draw reorders the Gram matrices of a few sets of columns that are already shuffled.
-
-    In any one draw every column still has its own order, and p no longer enters.
+    Very wide X is shuffled once, in sets, and a draw reorders each set's Gram matrix. Every column
+    still has its own order in any one draw, and p no longer enters.
     """
 
     observed: Floats
     shuffle: ColumnShuffle
-    grams: Floats  # (sets, n, n)
+    readjustment: Readjustment
+    # (p, n) columns, or (sets, n, n) Gram matrices.
+    pieces: Floats
 
     @classmethod
-    def of(cls, observed: Floats, shuffle: ColumnShuffle, work: Work) -> Self:
-        n_rows, n_columns = shuffle.source.x.shape
-        tiles = spans(n_columns, min(max(n_rows, tile_width(n_rows)), n_columns // COLUMN_SETS))
-        grams = np.zeros((COLUMN_SETS, n_rows, n_rows))
-        for number, gram in enumerate(work.map(ColumnShuffle.tile_gram, shuffle, tiles)):
-            grams[number % COLUMN_SETS] += gram
-        return cls(observed, shuffle, grams)
+    def of(
+        cls, singular: Floats, factor: Floats, source: TileSource, model: NullModel, work: Work
+    ) -> Self:
+        assert isinstance(model.draws, Permutations)
+        shuffle, (n_rows, n_columns) = ColumnShuffle(source, model.draws), source.x.shape
+        readjustment = Readjustment.of(
+            factor, source.adjustment.nuisance, model.dependence.unit, shuffle
+        )
+        if n_columns >= COLUMN_SETS * n_rows:
+            return cls(singular, shuffle, readjustment, shuffle.set_grams(work))
+        columns = factor if n_columns <= n_rows else source.standardised(slice(None))
+        return cls(singular, shuffle, readjustment, columns.T.copy())
 
     @property
     def batch_size(self) -> int:
-        return batch_size(self.grams.size // COLUMN_SETS)
+        return batch_size(self.pieces.size)
 
     def null(self, span: slice) -> Floats:
-        return np.array([self._draw(number) for number in range(span.start, span.stop)])
+        grams = np.stack([self._gram(number) for number in range(span.start, span.stop)])
+        shares = largest_eigenvalue(grams) / np.trace(grams, axis1=1, axis2=2)[:, None]
+        largest: Floats = np.sqrt(shares) * np.linalg.norm(self.observed)
+        return largest.repeat(len(self.observed), axis=1)
 
-    def _draw(self, number: int) -> Floats:
-        orders = self.shuffle.orders("set shuffle", number, COLUMN_SETS)
-        gram = np.zeros_like(self.grams[0])
-        for part, order in zip(self.grams, orders, strict=True):
-            gram += part.take(order, axis=0).take(order, axis=1)
-        nuisance = self.shuffle.source.adjustment.nuisance
-        squares = np.linalg.eigvalsh(project_out(nuisance, project_out(nuisance, gram).T))[::-1]
-        shares = np.maximum(squares[: len(self.observed)], 0) / squares.sum()
-        singular: Floats = np.sqrt(shares) * np.linalg.norm(self.observed)
-        return singular
+    def _gram(self, number: int) -> Floats:
+        orders = self.shuffle.orders("column shuffle", number, len(self.pieces))
+        adjust = self.readjustment.apply
+        if self.pieces.ndim == 2:
+            return small_gram(adjust(np.take_along_axis(self.pieces, orders, axis=1).T))
+        gram = np.zeros_like(self.pieces[0])
+        for piece, order in zip(self.pieces, orders, strict=True):
+            gram += piece.take(order, axis=0).take(order, axis=1)
+        return adjust(adjust(gram).T)

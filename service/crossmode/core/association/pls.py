@@ -1,7 +1,7 @@
 """The members of the PLS family that compare cells or classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import View
 from crossmode.core.association.factor import FactorRows, TileSource
-from crossmode.core.association.nulls import NullModel, Step, WildStep
+from crossmode.core.association.flips import SideBySide, flip_step, signal_axes
+from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
@@ -81,10 +82,11 @@ class Task(CellComparison):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        step = WildStep.of(relation, model)
-        axes = step.signal_axes(relation, model)
+        axes = signal_axes(relation, model)
+        # Beside correlations, the remaining axes span all of the means, and with them the signal.
+        restricted = bool(relation.layout.means.all())
         for index, singular in enumerate(modes.singular):
-            yield replace(step, observed=np.array([singular]), directions=axes[:, index:])
+            yield flip_step(relation, model, axes[:, index:], singular, restricted)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -127,8 +129,12 @@ class Contrasts(CellComparison):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        step = WildStep.of(relation, model)
-        yield replace(step, observed=modes.singular, directions=self.matrix, separately=True)
+        yield SideBySide(
+            [
+                flip_step(relation, model, contrast[:, None], singular, restricted=True)
+                for contrast, singular in zip(self.matrix.T, modes.singular, strict=True)
+            ]
+        )
 
     def familywise(self, p_values: Floats) -> Floats:
         """Holm's adjustment, since contrasts have no order."""

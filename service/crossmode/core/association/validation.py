@@ -61,8 +61,9 @@ class Fold:
         if (axes := variant.axes(values[0, :n_train])) is not None:
             values = values @ axes
         blocks = Cells.single(len(split.test))
-        if model and model.fixed_sites is not None:
-            sites = np.unique(model.fixed_sites[split.test], return_inverse=True)[1]
+        if model and variant.flips and (site := model.dependence.site) is not None:
+            # Flips would break up the differences between sites, which permutations keep.
+            sites = np.unique(site[split.test], return_inverse=True)[1]
             blocks = Cells(sites, groups=sites.max() + 1)
         return cls(
             variant,

@@ -1,7 +1,7 @@
 """Behaviour PLS, written as the steps that another variant may replace."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.factor import FactorRows, TileSource, singular_triplets
-from crossmode.core.association.nulls import NullModel, ProjectedStep, Rearrangement, Step, extended
+from crossmode.core.association.nulls import NullModel, Step
+from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.parallel import Work
@@ -80,14 +81,28 @@ class Variant:
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        """The default test, made a step at a time, since it may stop early."""
-        nuisance, factor = relation.adjustment.nuisance, relation.x.dense()
-        for direction in modes.x.T:
-            rest = Rearrangement.of_correlations(
-                relation.weights[0], factor, nuisance, model.fixed_sites
+        """The default test, made a step at a time, since it may stop early.
+
+        If R has no more than j components, then D and F have nothing in common outside them.
+        """
+        design, factor = relation.weights[0], relation.x.dense()
+        if model.dependence.site is not None:
+            # Only what lies within sites is rearranged, so only its components are used up.
+            inside = replace(relation, weights=model.within_sites(design)[None])
+            modes = self.decompose(inside, len(modes.singular))
+        for index in range(len(modes.singular)):
+            earlier = modes.take(slice(index))
+            scores = design @ earlier.y
+            rest = Rearrangement.of(
+                design - scores @ earlier.y.T,
+                factor,
+                relation.adjustment.nuisance,
+                model,
+                explained=scores,
+                spent=earlier.x,
             )
-            yield ProjectedStep(rest, model.draws)
-            nuisance = extended(nuisance, factor @ direction[:, None])
+            observed = np.linalg.norm(rest.observed(), ord=2, axis=(1, 2))
+            yield LargestRootStep(observed, [rest], model.draws)
 
     def familywise(self, p_values: Floats) -> Floats:
         return np.maximum.accumulate(p_values)

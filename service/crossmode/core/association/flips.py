@@ -1,0 +1,78 @@
+"""Sign-flip tests of chosen directions among R's rows, which hold whatever the others contain."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.association.factor import eigenpairs
+from crossmode.core.association.nulls import NullModel, Step, extended
+from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement
+from crossmode.core.association.relation import Relation
+from crossmode.core.resampling import SignFlips
+from crossmode.core.statistics import ratio
+from crossmode.core.tiles import spans
+
+# How many sign flips estimate the part of R Rᵀ that noise alone would give.
+NOISE_DRAWS = 64
+
+
+def flip_step(
+    relation: Relation, model: NullModel, directions: Floats, observed: float, restricted: bool
+) -> LargestRootStep:
+    """Flip X's residuals: from all but the tested effects if `restricted`, else from every cell."""
+    adjustment, parts = relation.adjustment, []
+    if relation.layout.means.any():
+        design = adjustment.transposed(relation.weights[0] @ directions, within=False)
+        tested = extended(adjustment.nuisance[:, :0], design)
+        removed = extended(tested, adjustment.nuisance)[:, tested.shape[1] :]
+        explained = None if restricted else tested
+        parts.append(Rearrangement.of(design, relation.x.values[0], removed, model, explained))
+    if not relation.layout.means.all():
+        design = relation.weights[-1] @ directions
+        parts.append(Rearrangement.of(design, relation.x.values[-1], adjustment.nuisance, model))
+    return LargestRootStep(np.array([observed]), parts, model.draws)
+
+
+def signal_axes(relation: Relation, model: NullModel) -> Floats:
+    """Eigenvectors of R Rᵀ less its noise, strongest first, within the range of the design.
+
+    R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells.
+    """
+    possible = _design_range(relation.weights)
+    flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
+    step = flip_step(relation, replace(model, draws=flips), possible, 0, restricted=False)
+    observed = relation.x.cross(relation.weights @ possible)
+    signal = observed @ observed.T
+    for span in spans(len(flips), step.batch_size):
+        noise = step.relations(span)
+        signal -= (noise @ noise.mT).sum(axis=0) / len(flips)
+    axes: Floats = possible @ np.linalg.eigh(signal)[1][:, ::-1]
+    return axes
+
+
+def _design_range(weights: Floats) -> Floats:
+    """An orthonormal basis of where R's columns can lie, whatever the units of R's rows."""
+    gram = (weights.mT @ weights).sum(axis=0)
+    lengths = np.sqrt(np.diag(gram))
+    _, vectors = eigenpairs(ratio(gram, np.outer(lengths, lengths), 0))
+    basis: Floats = np.linalg.qr(vectors * lengths[:, None])[0]
+    return basis
+
+
+@dataclass(frozen=True, eq=False)
+class SideBySide:
+    """Steps that have no order, so that none may stop the others."""
+
+    steps: list[Step]
+
+    @property
+    def observed(self) -> Floats:
+        return np.concatenate([step.observed for step in self.steps])
+
+    @property
+    def batch_size(self) -> int:
+        return self.steps[0].batch_size
+
+    def null(self, span: slice) -> Floats:
+        return np.hstack([step.null(span) for step in self.steps])
