@@ -92,15 +92,21 @@ def simulate(
     active: int | None = None,
     rank: int | None = None,
     factors: int = 10,
+    latent: bool = False,
     noise_correlation: float = 0.3,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Correlated features. `r2` is the true model's, or its range over the targets."""
+    """Correlated features. `r2` is the true model's, or its range over the targets.
+
+    With `latent`, the signal lies along the factors that make the features correlate.
+    """
     random = np.random.default_rng(seed)
     loadings = random.normal(size=(factors, p)) / np.sqrt(np.arange(2, factors + 2))[:, None]
     x = random.normal(size=(n, p)) + random.normal(size=(n, factors)) @ loadings
     weights = random.normal(size=(p, rank or q))
     weights[active or p :] = 0
+    if latent:
+        weights = loadings.T @ (loadings @ weights)
     signal = x @ (weights @ random.normal(size=(rank, q)) if rank else weights)
     share = np.linspace(*np.broadcast_to(r2, 2), q)
     noise = np.sqrt(1 - noise_correlation) * random.normal(size=(n, q))
@@ -113,6 +119,8 @@ SIMULATED: dict[str, Problem] = {
     "dense-tall": partial(simulate, 600, 80, 8, 0.3),
     "dense-square": partial(simulate, 200, 150, 2),
     "dense-uneven": partial(simulate, 200, 500, 6, (0.8, 0.0)),
+    "weak-single": partial(simulate, 160, 1000, 1, 0.2, factors=40, latent=True),
+    "weak-several": partial(simulate, 160, 1000, 6, 0.15, factors=40, latent=True),
     "sparse-wide": partial(simulate, 160, 1000, 8, active=10),
     "sparse-tall": partial(simulate, 400, 100, 4, 0.3, active=8),
     "sparse-single": partial(simulate, 160, 500, 1, 0.7, active=6, factors=0),

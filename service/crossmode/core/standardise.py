@@ -22,10 +22,12 @@ def observed_mean(values: Floats) -> Floats:
     return mean
 
 
-def centred(values: Floats, mean: Floats) -> Floats:
-    """A new array of values − mean, in which a missing cell is 0: it takes the mean."""
-    deviations = values - mean
-    if np.isnan(deviations.sum()):
+def centred(values: Floats, mean: Floats, overwrite: bool = False) -> Floats:
+    """values − mean, in which a missing cell is 0: it takes the mean."""
+    deviations = np.subtract(values, mean, out=values if overwrite else None)
+    # BLAS finds a NaN several times sooner than a sum does.
+    flat = deviations.ravel("K")
+    if np.isnan(np.vdot(flat, flat)):
         deviations[np.isnan(deviations)] = 0
     return deviations
 
@@ -54,11 +56,15 @@ class Standardiser:
 
     @classmethod
     def fit_apply(
-        cls, values: Floats, basis: Floats | None = None, scale: bool = True
+        cls,
+        values: Floats,
+        basis: Floats | None = None,
+        scale: bool = True,
+        overwrite: bool = False,
     ) -> tuple[Self, Floats]:
-        """Learn from training rows, and return them standardised too."""
+        """Learn from training rows, and return them standardised too: in place if `overwrite`."""
         mean = observed_mean(values)
-        deviations = centred(values, mean)
+        deviations = centred(values, mean, overwrite)
         residual = total = spread(deviations)
         effects = np.empty((0, values.shape[1]))
         if basis is not None and basis.size:
@@ -69,8 +75,8 @@ class Standardiser:
         deviations *= weight
         return cls(mean, effects, weight), deviations
 
-    def apply(self, values: Floats, basis: Floats | None = None) -> Floats:
-        deviations = centred(values, self.mean)
+    def apply(self, values: Floats, basis: Floats | None = None, overwrite: bool = False) -> Floats:
+        deviations = centred(values, self.mean, overwrite)
         if basis is not None and basis.size:
             deviations -= basis @ self.effects
         deviations *= self.weight

@@ -11,8 +11,8 @@ TIE_TOLERANCE = 1e-10
 
 def ratio(numerator: Floats, denominator: Floats, undefined: float = np.nan) -> Floats:
     """numerator / denominator, and `undefined` where the denominator is not positive."""
-    shape = np.broadcast_shapes(np.shape(numerator), np.shape(denominator))
-    quotient = np.full(shape, undefined, dtype=np.float64)
+    quotient = np.empty(np.broadcast(numerator, denominator).shape)
+    quotient.fill(undefined)
     return np.divide(numerator, denominator, out=quotient, where=denominator > 0)
 
 

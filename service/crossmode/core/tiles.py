@@ -19,7 +19,7 @@ def spans(length: int, size: int) -> list[slice]:
 
 def _as_slice(index: Indices) -> slice | Indices:
     """Slices copy several times faster than index arrays."""
-    if len(index) and np.array_equal(index, np.arange(index[0], index[0] + len(index))):
+    if len(index) and index[-1] - index[0] == len(index) - 1 and (index[1:] > index[:-1]).all():
         return slice(int(index[0]), int(index[-1]) + 1)
     return index
 
@@ -71,6 +71,9 @@ class TiledMatrix:
 
     def select(self, rows: slice | Indices = ALL, columns: slice | Indices = ALL) -> Self:
         """A narrower view, with nothing read. Columns must be in increasing order."""
+        if len(self.parts) == 1 or columns is ALL:
+            parts = [Part(p.values, p.rows[rows], p.columns[columns]) for p in self.parts]
+            return type(self)(parts, self.has_missing)
         wanted = (
             np.arange(*columns.indices(self.shape[1])) if isinstance(columns, slice) else columns
         )

@@ -54,13 +54,22 @@ def design(spec: PredictSpec, subjects: Subjects, catalogue: Catalogue, limits: 
         sizes=checks.learning_sizes(spec.learning_curve.sizes, shape, n_rows)
     )
     spec = spec.model_copy(update={"cv": cv, "models": models, "learning_curve": curve})
-    footprint = Footprint(n_rows, n_features, n_targets)
-    working = max(model.working_bytes(n_rows, n_features, n_targets) for model in models)
+    footprint = _footprint(models, subjects)
     stored = 16 * len(models) * n_features * n_targets
     memory_bytes = footprint.shared_bytes + stored
-    memory_bytes += max(footprint.training_set_bytes + working, PREDICTION_BYTES * predictions)
-    job = _Job(spec, subjects, splits, models, _permutations(spec, subjects), working)
+    memory_bytes += max(footprint.training_set_bytes(lean=True), PREDICTION_BYTES * predictions)
+    job = _Job(spec, subjects, splits, models, _permutations(spec, subjects), footprint)
     return Design(spec, memory_bytes, notices.of_design(spec, subjects, shape), job.run)
+
+
+def _footprint(models: Sequence[ModelSpec], subjects: Subjects) -> Footprint:
+    shape = *subjects.x.shape, subjects.y.shape[1]
+    clustered = bool(subjects.clusters) or subjects.n_subjects < subjects.n_rows
+    return Footprint(
+        *shape,
+        inner_folds=clustered or any(model.needs_inner_folds for model in models),
+        working_bytes=max(model.working_bytes(*shape) for model in models),
+    )
 
 
 def _strata(subjects: Subjects) -> Indices | None:
@@ -90,7 +99,7 @@ class _Job:
     splits: list[Split]
     models: Sequence[ModelSpec]
     permutations: Permutations | None
-    working_bytes: int
+    footprint: Footprint
 
     def run(self, work: Work) -> Findings:
         spec, subjects, splits = self.spec, self.subjects, self.splits
@@ -141,7 +150,7 @@ class _Job:
             spec.scale,
             spec.rank_normal,
             spec.seed,
-            self.working_bytes,
+            self.footprint,
         )
 
     def _sweep_cells(self) -> list[ModelSpec]:

@@ -55,6 +55,11 @@ class ModelSpec(StrictModel):
     def label(self) -> str:
         return self.name or self.method
 
+    @property
+    def needs_inner_folds(self) -> bool:
+        """Whether it tunes what leave-one-out residuals cannot."""
+        return True
+
     def working_bytes(self, n_rows: int, n_features: int, n_targets: int) -> int:
         """The memory that one fit takes, beyond its training set's."""
         return 0
@@ -72,6 +77,10 @@ class LowRankModel(SweptModel):
     def most_components(self, n_features: int, n_targets: int) -> int:
         return min(n_features, n_targets)
 
+    @property
+    def needs_inner_folds(self) -> bool:
+        return self.rank is None
+
 
 class AutoModel(ModelSpec):
     """A weighted average of ridge, low-rank and sparse fits: usually the most accurate."""
@@ -87,6 +96,10 @@ class OlsModel(ModelSpec):
 
     method: Literal["ols"]
 
+    @property
+    def needs_inner_folds(self) -> bool:
+        return False
+
     def solver(self) -> Method:
         return Ridge(alpha=0.0)
 
@@ -99,6 +112,10 @@ class RidgeModel(SweptModel):
     """The penalty, or one for each target. Left out, it is tuned."""
     per_target: bool = False
     """Tune a penalty for each target, in place of one for all."""
+
+    @property
+    def needs_inner_folds(self) -> bool:
+        return False
 
     def solver(self) -> Method:
         alpha = tuple(self.alpha) if isinstance(self.alpha, list) else self.alpha
@@ -136,6 +153,10 @@ class CcaModel(LowRankModel):
     """The penalty on the Y side. Left out, it is 0 unless there are as many scores as rows."""
     readout: Readout = "regression"
     """Regress Y on the X scores, or `rescale` as in Rahim et al. (2017), which is uncalibrated."""
+
+    @property
+    def needs_inner_folds(self) -> bool:
+        return self.rank is None or self.alpha is None
 
     def solver(self) -> Method:
         return Canonical(self.rank, self.alpha, self.alpha_y, self.readout)

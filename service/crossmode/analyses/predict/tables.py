@@ -34,6 +34,11 @@ class Results:
         return self.subjects.inputs.y.terms
 
     @property
+    def _targets_and_mean(self) -> pa.Table:
+        """A null target stands for the mean over the targets."""
+        return pa.table({"target": pa.array([*self.targets, None], pa.string())})
+
+    @property
     def split_numbers(self) -> range:
         return range(1, len(self.held_out.splits) + 1)
 
@@ -93,7 +98,7 @@ class Results:
         return tidy(
             {
                 "pair": pa.table({"model": names.take(first), "other": names.take(second)}),
-                "target": pa.table({"target": pa.array([*self.targets, None], pa.string())}),
+                "target": self._targets_and_mean,
             },
             {
                 "difference": estimate.mean,
@@ -172,16 +177,16 @@ class Results:
             name: _parameter(name, [getattr(cell, name, None) for cell in cells])
             for name in Sweep.model_fields
         }
-        values = self._r2_columns(self.held_out.r2_shares(errors))
-        return tidy({"cell": pa.table(grid), "target": self.targets}, values)
+        values = self._r2_columns(_with_mean(self.held_out.r2_shares(errors)))
+        return tidy({"cell": pa.table(grid), "target": self._targets_and_mean}, values)
 
     def learning_curve(self, sizes: list[int], curve: LearningCurve) -> pa.Table:
         errors = curve.squared_errors.swapaxes(1, 2)
         shares = self.held_out.r2_shares(errors.reshape(len(errors), -1, len(self.targets)))
-        values = self._r2_columns(shares.reshape(errors.shape))
-        stability = curve.stability.swapaxes(1, 2)
+        values = self._r2_columns(_with_mean(shares.reshape(errors.shape)))
+        stability = _with_mean(curve.stability.swapaxes(1, 2))
         values |= {"stability": defined_mean(stability), "stability_sd": defined_spread(stability)}
-        axes = {"model": self.names, "n_train": np.array(sizes), "target": self.targets}
+        axes = {"model": self.names, "n_train": np.array(sizes), "target": self._targets_and_mean}
         return tidy(axes, values)
 
 

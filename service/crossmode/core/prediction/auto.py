@@ -62,11 +62,13 @@ def _pilot_fits(training: TrainingSet, path: RidgePath) -> list[Floats]:
     """Ridge in each inner fold and in the whole set, to find directions and variables by."""
     best = float(path.best(path.errors().sum(axis=1)))
     alpha = min(best, PILOT_PENALTY * training.principal.eigenvalues.mean())
-    whole = training.principal.axes @ training.principal.ridge(alpha)
-    return [*(_solve(fold, alpha) for fold in training.folds), whole]
+    return [_solve(regression, alpha) for regression in [*training.folds, training]]
 
 
 def _solve(regression: Regression, alpha: float) -> Floats:
+    if regression.gram.lean or isinstance(regression, TrainingSet):
+        return regression.principal.axes @ regression.principal.ridge(alpha)
+    # For one α, solving takes a seventh of the time of an eigendecomposition.
     penalised = regression.gram.matrix.copy()
     penalised.flat[:: len(penalised) + 1] += alpha
     weights: Floats = np.linalg.solve(penalised, regression.cross)

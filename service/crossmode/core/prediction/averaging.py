@@ -10,8 +10,9 @@ from crossmode.core.prediction.regression import transposed
 
 # The prior chance that a target's best candidate has nothing to do with the other targets'.
 OWN_CHOICE = 0.2
-# The prior chance that X predicts nothing.
-NO_SIGNAL = 0.25
+# The prior chances that X predicts nothing, and that plain ridge cannot be bettered.
+NO_SIGNAL = 0.1
+RIDGE_ALONE = 0.5
 # Each pair of rows enters cross-validation twice, once in each one's training set.
 STACKING_EVIDENCE = 0.5
 MIXTURE_PARTS = 3
@@ -42,9 +43,10 @@ def shared_posterior(likelihoods: Floats, independence: float, prior: Floats) ->
 
 
 def stack(residuals: Floats, independence: float) -> Floats:
-    """Weights (candidates, q) from held-out residuals (candidates, m, q), the null model's first.
+    """Weights (candidates, q) from held-out residuals (candidates, m, q).
 
-    They are the posterior mean over all mixtures of three candidates in equal parts.
+    They are the posterior mean over all mixtures of three candidates in equal parts. The first
+    candidate is the null model, and the second ridge.
     """
     n_candidates, n_rows, n_targets = residuals.shape
     mixtures, products, prior = _mixtures(n_candidates)
@@ -59,6 +61,7 @@ def _mixtures(n_candidates: int) -> tuple[Floats, Floats, Floats]:
     """Each mixture's weights, their products in pairs, and its prior chance."""
     choices = np.array(list(combinations_with_replacement(range(n_candidates), MIXTURE_PARTS)))
     weights = np.eye(n_candidates)[choices].mean(axis=1)
-    prior = np.full((len(weights), 1), (1 - NO_SIGNAL) / (len(weights) - 1))
-    prior[0] = NO_SIGNAL
+    prior = np.full((len(weights), 1), (1 - NO_SIGNAL - RIDGE_ALONE) / len(weights))
+    prior[weights[:, 0] == 1] += NO_SIGNAL
+    prior[weights[:, 1] == 1] += RIDGE_ALONE
     return weights, (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1), prior

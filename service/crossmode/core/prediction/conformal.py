@@ -25,12 +25,14 @@ class Conformal:
     @classmethod
     def of(cls, errors: Floats, rows: Indices) -> Self:
         """`errors` (m, q) are NaN where a score is missing, and `rows` (m,) may repeat."""
-        ordered = np.abs(errors.T, order="C")
-        ordered.sort(axis=1)
-        seen = ~np.isnan(errors)
-        places = -(-np.outer(seen.sum(axis=0), np.arange(1, QUANTILES + 1)) // QUANTILES) - 1
         first = np.unique(rows, return_index=True)[1]
-        return cls(np.take_along_axis(ordered, places, axis=1), seen[first].sum(axis=0))
+        count = (~np.isnan(errors)).take(first, axis=0).sum(axis=0)
+        ordered = errors.T.copy()
+        np.abs(ordered, out=ordered)
+        ordered.sort(axis=1)
+        seen = (~np.isnan(ordered)).sum(axis=1)
+        places = -(-np.outer(seen, np.arange(1, QUANTILES + 1)) // QUANTILES) - 1
+        return cls(np.take_along_axis(ordered, places, axis=1), count)
 
     def half_widths(self, coverage: float) -> Floats:
         """(q,). NaN where too few subjects were tested to promise this coverage."""

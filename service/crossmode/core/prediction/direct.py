@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.regression import Gram
 from crossmode.core.prediction.standardised import Standardised, tile_spans
 from crossmode.core.standardise import Standardiser
 from crossmode.core.tiles import ALL, TiledMatrix
@@ -14,23 +13,23 @@ from crossmode.core.tiles import ALL, TiledMatrix
 LARGEST_HELD_CELLS = 2**22
 
 
-def primal_gram(x: TiledMatrix, basis: Floats, scale: bool) -> tuple[Standardised, Gram]:
-    standardiser, z = Standardiser.fit_apply(x.read(), basis, scale)
-    return Standardised(x, basis, standardiser, z), Gram(z.T @ z, False, free_rows(basis))
+def primal_gram(x: TiledMatrix, basis: Floats, scale: bool) -> tuple[Standardised, Floats]:
+    standardiser, z = Standardiser.fit_apply(x.read(), basis, scale, overwrite=True)
+    return Standardised(x, basis, standardiser, z), z.T @ z
 
 
 def dual_gram(
     x: TiledMatrix, basis: Floats, test_x: TiledMatrix, test_basis: Floats, scale: bool
-) -> tuple[Standardised, Gram, Floats]:
+) -> tuple[Standardised, Floats, Floats]:
     """Z, K = ZZᵀ and Z_test Zᵀ, in one pass over tiles of columns."""
     n_rows, n_columns = x.shape
     kernel, test_kernel = np.zeros((n_rows, n_rows)), np.zeros((len(test_basis), n_rows))
     hold = math.prod(x.shape) <= LARGEST_HELD_CELLS
     parts, tiles = [], []
     for columns in tile_spans(n_columns, n_rows):
-        part, tile = Standardiser.fit_apply(x.read(ALL, columns), basis, scale)
+        part, tile = Standardiser.fit_apply(x.read(ALL, columns), basis, scale, overwrite=True)
         kernel += tile @ tile.T
-        test_kernel += part.apply(test_x.read(ALL, columns), test_basis) @ tile.T
+        test_kernel += part.apply(test_x.read(ALL, columns), test_basis, overwrite=True) @ tile.T
         parts.append(part)
         if hold:
             tiles.append(tile)
@@ -40,12 +39,7 @@ def dual_gram(
         _joined([part.weight for part in parts]),
     )
     z = Standardised(x, basis, standardiser, _joined(tiles) if hold else None)
-    return z, Gram(kernel, True, free_rows(basis)), test_kernel
-
-
-def free_rows(basis: Floats) -> int:
-    """The rows, less one for the intercept and one for each dimension of the confounds."""
-    return int(basis.shape[0] - 1 - basis.shape[1])
+    return z, kernel, test_kernel
 
 
 def _joined(tiles: list[Floats]) -> Floats:

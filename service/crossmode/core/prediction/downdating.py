@@ -13,28 +13,34 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.parallel import Work
-from crossmode.core.prediction.direct import free_rows
-from crossmode.core.prediction.regression import Gram
-from crossmode.core.prediction.standardised import Standardised, tile_spans
+from crossmode.core.prediction.footprint import Footprint
+from crossmode.core.prediction.regression import subtract_product
+from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split
-from crossmode.core.standardise import Standardiser, centred, column_weights, observed_mean
+from crossmode.core.standardise import Standardiser, column_weights, observed_mean
 from crossmode.core.tiles import ALL, TiledMatrix, spans
 
 # A training set with less than this share of a column's sum of squares would lose digits.
 SMALLEST_SHARE = 1e-4
 ORIGIN_ROWS = 33
 BATCH_ROWS = 4_096
-TILE_ROWS = 1_024
+TILE_ROWS = 2_048
 
 
 @dataclass(frozen=True, eq=False)
 class Sums:
     gram: Floats  # (p, p): XᵀX
     cross: Floats  # (p, q + 1): Xᵀ[Y 1]
+    y: Floats  # (2, q + 1): the sums of [Y 1] and of its squares
 
     def add(self, other: Self) -> None:
         self.gram[...] += other.gram
         self.cross[...] += other.cross
+        self.y[...] += other.y
+
+    def less(self, other: Self, overwrite: bool) -> "Sums":
+        gram = np.subtract(self.gram, other.gram, out=other.gram if overwrite else None)
+        return Sums(gram, self.cross - other.cross, self.y - other.y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +51,10 @@ class Shifted:
 
     def sums(self, rows: Indices) -> Sums:
         def tile_sums(span: slice) -> Sums:
-            tile = self.x.read(rows[span])
+            tile, y = self.x.read(rows[span]), self.y[rows[span]]
             tile -= self.origin
-            return Sums(tile.T @ tile, tile.T @ self.y[rows[span]])
+            y_sums = np.stack([y.sum(axis=0), np.einsum("ij,ij->j", y, y)])
+            return Sums(tile.T @ tile, tile.T @ y, y_sums)
 
         first, *others = spans(len(rows), TILE_ROWS) or [ALL]
         sums = tile_sums(first)
@@ -70,45 +77,47 @@ def _origin(sample: Floats) -> Floats:
 class Totals:
     shifted: Shifted
     total: Sums
-    y_squares: Floats  # (q,)
     # The sums of the test sets, by their rows, when they were the pieces of the total.
     pieces: dict[bytes, Sums]
 
     @classmethod
-    def of(cls, x: TiledMatrix, y: Floats, splits: Sequence[Split], work: Work) -> Self:
+    def of(
+        cls, x: TiledMatrix, y: Floats, splits: Sequence[Split], footprint: Footprint, work: Work
+    ) -> Self:
         n_rows, n_columns = x.shape
         sample = np.linspace(0, n_rows - 1, ORIGIN_ROWS).astype(np.intp)
-        y = y - _origin(y[sample])
-        shifted = Shifted(x, _origin(x.read(sample)), np.column_stack([y, np.ones(n_rows)]))
+        shifted = Shifted(x, _origin(x.read(sample)), np.ones((n_rows, y.shape[1] + 1)))
+        np.subtract(y, _origin(y[sample]), out=shifted.y[:, :-1])
         tests = [split.test for split in splits]
-        room = min(work.memory_bytes // 8 // 4, n_rows * n_columns)
+        spare = work.memory_bytes - footprint.shared_bytes
+        spare -= work.executor.workers * footprint.training_set_bytes(lean=False)
+        room = min(spare // 8, n_rows * n_columns)
         keep = len(tests) * n_columns**2 <= room and _partition(tests, n_rows)
         batches = tests if keep else [np.arange(n_rows)[s] for s in spans(n_rows, BATCH_ROWS)]
         total, pieces = shifted.sums(sample[:0]), {}
-        for rows, sums in zip(batches, work.map(_sums, shifted, batches), strict=True):
+        keys = (rows.tobytes() for rows in batches)
+        for sums in footprint.map(work, _sums, shifted, batches):
             total.add(sums)
             if keep:
-                pieces[rows.tobytes()] = sums
-        return cls(shifted, total, np.einsum("ij,ij->j", y, y), pieces)
+                pieces[next(keys)] = sums
+            del sums  # Before the next p × p matrix is made.
+        return cls(shifted, total, pieces)
 
     def training_sums(self, rows: Indices) -> Sums:
         others = np.delete(np.arange(len(self.shifted.y)), rows)
         if len(others) > len(rows):
             return self.shifted.sums(rows)
         if piece := self.pieces.get(others.tobytes()):
-            return Sums(self.total.gram - piece.gram, self.total.cross - piece.cross)
-        sums = self.shifted.sums(others)
-        np.subtract(self.total.gram, sums.gram, out=sums.gram)
-        np.subtract(self.total.cross, sums.cross, out=sums.cross)
-        return sums
+            return self.total.less(piece, overwrite=False)
+        return self.total.less(self.shifted.sums(others), overwrite=True)
 
     def gram(
         self, rows: Indices, basis: Floats, scale: bool
-    ) -> tuple[Standardised, Gram, Floats | None]:
+    ) -> tuple[Standardised, Floats, Floats | None]:
         """Z and ZᵀZ of the training rows, and Zᵀ times Y as given where the sums can tell it."""
         sums, x, n_rows = self.training_sums(rows), self.shifted.x.select(rows), len(rows)
         gram, shift = sums.gram, sums.cross[:, -1] / n_rows
-        _subtract_product(gram, n_rows**0.5 * shift[None])
+        subtract_product(gram, n_rows**0.5 * shift[None])
         mean = self.shifted.origin + shift
         afresh = np.flatnonzero(~_sound(gram.diagonal(), self.total.gram.diagonal()))
         effects = np.empty((0, len(mean)))
@@ -119,22 +128,21 @@ class Totals:
             effects, gram[afresh] = _products(x, mean, basis, afresh)
             gram[:, afresh] = gram[afresh].T
             total = _spread(gram, n_rows)
-            _subtract_product(gram, effects)
+            subtract_product(gram, effects)
             residual = _residual_spread(x, mean, basis, effects, gram, total)
         weight = column_weights(mean, total, residual, scale)
         gram *= weight
         gram *= weight[:, None]
-        cross = self._cross(rows, sums, shift) if plain else None
+        cross = self._cross(sums, shift, n_rows) if plain else None
         return (
             Standardised(x, basis, Standardiser(mean, effects, weight)),
-            Gram(gram, False, free_rows(basis)),
+            gram,
             None if cross is None else cross * weight[:, None],
         )
 
-    def _cross(self, rows: Indices, sums: Sums, shift: Floats) -> Floats | None:
-        y = self.shifted.y[rows, :-1]
-        y_sum = y.sum(axis=0)
-        if not _sound(np.einsum("ij,ij->j", y, y) - y_sum**2 / len(y), self.y_squares).all():
+    def _cross(self, sums: Sums, shift: Floats, n_rows: int) -> Floats | None:
+        y_sum, y_squares = sums.y[:, :-1]
+        if not _sound(y_squares - y_sum**2 / n_rows, self.total.y[1, :-1]).all():
             return None
         cross: Floats = sums.cross[:, :-1] - np.outer(shift, y_sum)
         return cross
@@ -153,12 +161,6 @@ def _spread(gram: Floats, n_rows: int) -> Floats:
     return np.sqrt(np.maximum(gram.diagonal(), 0) / (n_rows - 1))
 
 
-def _subtract_product(gram: Floats, factor: Floats) -> None:
-    """gram −= factorᵀ factor, with no second p × p matrix."""
-    for rows in spans(len(gram), 64):
-        gram[rows] -= factor[:, rows].T @ factor
-
-
 def _means(x: TiledMatrix) -> Floats:
     tiles = (x.read(ALL, columns) for columns in spans(x.shape[1], 64))
     return np.concatenate([np.empty(0), *map(observed_mean, tiles)])
@@ -169,8 +171,8 @@ def _products(
 ) -> tuple[Floats, Floats]:
     """With D the centred X: basisᵀ D, and these columns' rows of DᵀD."""
     products = np.zeros((basis.shape[1] + len(columns), len(mean)))
-    for rows in tile_spans(*x.shape):
-        tile = centred(x.read(rows), mean)
+    centring = Standardiser(mean, products[:0], np.ones(len(mean)))
+    for rows, _, tile in Standardised(x, basis[:, :0], centring).centred_tiles():
         products += np.hstack([basis[rows], tile[:, columns]]).T @ tile
     return products[: basis.shape[1]].copy(), products[basis.shape[1] :]
 

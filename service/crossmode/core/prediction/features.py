@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.prediction.lazy import Lazy
-from crossmode.core.prediction.regression import Gram, Spectrum
+from crossmode.core.prediction.regression import Gram, Spectrum, subtract_product
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split, kfold_splits
 
@@ -94,16 +94,19 @@ class Features:
         nuisance = split.nuisance[split.train]
         kernel = split.residualise(self.gram.matrix[:, split.train])
         kernel -= (kernel @ nuisance) @ nuisance.T
-        return InnerFeatures(Gram(kernel[split.train], True, _dof(split)), kernel[split.test])
+        return InnerFeatures(self._inner_gram(kernel[split.train], split), kernel[split.test])
 
     def _inner_primal(self, split: InnerSplit) -> InnerFeatures:
         # Z is orthogonal to the nuisance, so the held-out rows alone tell its effects on the rest.
         rows, nuisance = self.train.read(split.test), split.nuisance[split.test]
         effects = -nuisance.T @ rows
         matrix = rows.T @ rows
-        matrix += effects.T @ effects
         np.subtract(self.gram.matrix, matrix, out=matrix)
-        return InnerFeatures(Gram(matrix, False, _dof(split)), rows - nuisance @ effects)
+        subtract_product(matrix, effects)
+        return InnerFeatures(self._inner_gram(matrix, split), rows - nuisance @ effects)
+
+    def _inner_gram(self, matrix: Floats, split: InnerSplit) -> Gram:
+        return replace(self.gram, matrix=matrix, dof=len(split.train) - split.nuisance.shape[1])
 
     def principal_scores(self, rows: Indices) -> Floats:
         """(rows, r): these training rows along the principal axes."""
@@ -128,7 +131,3 @@ class Features:
 def leading(splits: Sequence[Split], held_out: int) -> Sequence[Split]:
     """As many of the first splits as it takes to hold out this many rows."""
     return splits[: int(np.searchsorted(np.cumsum([len(s.test) for s in splits]), held_out)) + 1]
-
-
-def _dof(split: InnerSplit) -> int:
-    return len(split.train) - int(split.nuisance.shape[1])

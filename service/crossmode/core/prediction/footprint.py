@@ -1,12 +1,15 @@
 """How much memory a prediction problem holds. X itself is mapped, and does not count."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from crossmode.core.parallel import Batch, Outcome, Shared, Work
 from crossmode.core.prediction.direct import LARGEST_HELD_CELLS
 from crossmode.core.prediction.features import ENOUGH_HELD_OUT, INNER_FOLDS, LARGEST_FOLD
 from crossmode.core.prediction.ridge_path import GRID_POINTS
+from crossmode.core.tiles import spans
 
-INTERPRETER_BYTES = 200 * 2**20
+INTERPRETER_BYTES = 180 * 10**6
 
 
 @dataclass(frozen=True)
@@ -14,25 +17,39 @@ class Footprint:
     n_rows: int
     n_features: int
     n_targets: int
+    inner_folds: bool = True
+    working_bytes: int = 0  # what the hungriest method takes, beyond its training set
 
     @property
     def shared_bytes(self) -> int:
         n, p = self.n_rows, self.n_features
-        cells = min(n * p, LARGEST_HELD_CELLS) + (p * p if n > p else 0) + 2 * n * self.n_targets
+        cells = n * p * (n * p <= LARGEST_HELD_CELLS) + p * p * (n > p) + 2 * n * self.n_targets
         return INTERPRETER_BYTES + 8 * cells
 
-    @property
-    def training_set_bytes(self) -> int:
+    def training_set_bytes(self, lean: bool) -> int:
         n, p, q = self.n_rows, self.n_features, self.n_targets
         side, held_out = min(n, p), min(n, LARGEST_FOLD)
-        folds = min(INNER_FOLDS, -(-ENOUGH_HELD_OUT * INNER_FOLDS // n))
-        # A Gram matrix and its eigenvectors, for the training set and each inner fold.
-        squares = (2 + 2 * folds) * side**2 + 2 * held_out * side
-        targets = ((GRID_POINTS + 1) * held_out + (4 + folds) * n + 4 * p) * q
-        return 8 * (squares + targets + 2 * min(n * p, LARGEST_HELD_CELLS))
+        folds = self.inner_folds * min(INNER_FOLDS, -(-ENOUGH_HELD_OUT * INNER_FOLDS // n))
+        # A Gram matrix and its eigenvectors for the training set and each fold, and a workspace.
+        squares = (2 + 2 * folds + 3 * (not lean)) * side**2 + (1 + bool(folds)) * held_out * side
+        targets = ((GRID_POINTS + 1) * held_out + (2 + folds) * n + 4 * p) * q
+        tiles = 2 * min(n * p, LARGEST_HELD_CELLS) if n <= p else 0
+        return 8 * (squares + targets + tiles) + self.working_bytes
 
-    def at_once(self, memory_bytes: int, working_bytes: int) -> int:
-        """How many training sets fit in this much memory."""
-        return max(
-            (memory_bytes - self.shared_bytes) // (self.training_set_bytes + working_bytes), 1
-        )
+    def at_once(self, memory_bytes: int) -> int:
+        """How many training sets fit in this much memory. At 0, one must be kept lean."""
+        return max(memory_bytes - self.shared_bytes, 0) // self.training_set_bytes(lean=False)
+
+    def map(
+        self,
+        work: Work,
+        function: Callable[[Shared, Batch], Outcome],
+        shared: Shared,
+        batches: Sequence[Batch],
+    ) -> Iterator[Outcome]:
+        """`work.map`, with no more training sets at once than the memory allows."""
+        at_once = self.at_once(work.memory_bytes)
+        size = len(batches) if at_once >= work.executor.workers else at_once
+        for span in spans(len(batches), max(size, 1)):
+            stage = work.stage(span.start / len(batches), span.stop / len(batches))
+            yield from stage.map(function, shared, batches[span])

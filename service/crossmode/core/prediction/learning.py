@@ -43,7 +43,7 @@ def learning_curve(
 ) -> LearningCurve:
     splits = leading(splits, TESTS_PER_ROW * len(problem.y))
     points = [(number, split, size) for number, split in enumerate(splits) for size in sizes]
-    batches = problem.map(work, _points, _Task(problem, methods), problem.batches(points))
+    batches = problem.footprint.map(work, _points, _Task(problem, methods), problem.batches(points))
     values = np.concatenate(list(batches)).reshape(len(splits), len(sizes), 2, len(methods), -1)
     return LearningCurve(values[:, :, 0], values[:, :, 1])
 

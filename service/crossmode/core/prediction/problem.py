@@ -1,7 +1,7 @@
 """The data of a prediction problem, and the choice of fast form for each of its training sets."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import ConfoundCoding, Confounds
-from crossmode.core.parallel import Batch, Outcome, Shared, Work
+from crossmode.core.parallel import Batch, Work
 from crossmode.core.prediction.direct import LARGEST_HELD_CELLS, dual_gram, primal_gram
 from crossmode.core.prediction.downdating import Totals
 from crossmode.core.prediction.features import Features
 from crossmode.core.prediction.footprint import Footprint
+from crossmode.core.prediction.regression import Gram
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.prediction.targets import TargetCoding
 from crossmode.core.prediction.training import Fit, Method, TrainingSet
@@ -33,14 +34,22 @@ class Problem:
     scale: bool = True
     rank_normal: bool = False
     seed: int = 0
-    working_bytes: int = 0  # what the hungriest method takes, beyond its training set
+    # What the methods to be fitted will hold, if known.
+    needs: Footprint | None = None
+    # Set by `prepared`.
     totals: Totals | None = None
+    lean: bool = False
 
     @classmethod
     def of(cls, x: Floats, y: Floats, scale: bool = True, seed: int = 0) -> Self:
         """Independent rows, with no confounds."""
         no_confounds = Confounds.numeric(np.empty((len(y), 0)))
+        y = np.asarray(y, dtype=np.float64)
         return cls(TiledMatrix.of(x), y, no_confounds, np.arange(len(y)), scale, seed=seed)
+
+    @property
+    def footprint(self) -> Footprint:
+        return self.needs or Footprint(*self.x.shape, self.y.shape[1])
 
     @property
     def everyone(self) -> Split:
@@ -50,12 +59,13 @@ class Problem:
         """The same problem, with the work done that these splits can share."""
         (n_rows, n_columns), cells = self.x.shape, math.prod(self.x.shape)
         x = TiledMatrix.of(self.x.read()) if cells <= LARGEST_HELD_CELLS else self.x
+        lean = not self.footprint.at_once(work.memory_bytes)
         if n_rows <= n_columns or cells < SMALLEST_DOWNDATED_CELLS:
-            return replace(self, x=x)
+            return replace(self, x=x, lean=lean)
         # The sums can stand in for a training set's Y only if that is a shifted, scaled copy.
         linear = not self.rank_normal and not np.isnan(self.y).any()
         y = self.y if linear else self.y[:, :0]
-        return replace(self, x=x, totals=Totals.of(x, y, splits, work))
+        return replace(self, x=x, lean=lean, totals=Totals.of(x, y, splits, self.footprint, work))
 
     def prepare_split(self, split: Split) -> "PreparedSplit":
         confounds = self.confounds.take(split.train)
@@ -63,12 +73,13 @@ class Problem:
         basis, test_basis = coding.basis(confounds), coding.basis(self.confounds.take(split.test))
         x, test_x = self.x.select(split.train), self.x.select(split.test)
         test_kernel = raw_cross = None
-        if len(split.train) <= x.shape[1]:
-            z, gram, test_kernel = dual_gram(x, basis, test_x, test_basis, self.scale)
+        if dual := len(split.train) <= x.shape[1]:
+            z, matrix, test_kernel = dual_gram(x, basis, test_x, test_basis, self.scale)
         elif self.totals:
-            z, gram, raw_cross = self.totals.gram(split.train, basis, self.scale)
+            z, matrix, raw_cross = self.totals.gram(split.train, basis, self.scale)
         else:
-            z, gram = primal_gram(x, basis, self.scale)
+            z, matrix = primal_gram(x, basis, self.scale)
+        gram = Gram(matrix, dual, len(basis) - 1 - coding.rank, self.lean)
         test = Standardised(test_x, test_basis, z.standardiser)
         features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed)
         return PreparedSplit(self, split, coding, features, raw_cross)
@@ -78,21 +89,6 @@ class Problem:
         side = min(self.x.shape)
         operations = side * math.prod(self.x.shape) + 10 * side**3
         return [items[s] for s in spans(len(items), min(max(400_000_000 // operations, 1), 8))]
-
-    def map(
-        self,
-        work: Work,
-        function: Callable[[Shared, Batch], Outcome],
-        shared: Shared,
-        batches: Sequence[Batch],
-    ) -> Iterator[Outcome]:
-        """`work.map`, with no more training sets at once than the memory allows."""
-        footprint = Footprint(*self.x.shape, self.y.shape[1])
-        at_once = footprint.at_once(work.memory_bytes, self.working_bytes)
-        size = max(len(batches), 1) if at_once >= work.executor.workers else at_once
-        for span in spans(len(batches), size):
-            stage = work.stage(span.start / len(batches), span.stop / len(batches))
-            yield from stage.map(function, shared, batches[span])
 
 
 @dataclass(frozen=True, eq=False)

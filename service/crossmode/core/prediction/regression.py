@@ -10,11 +10,10 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.tiles import spans
 
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.
 EIGENVALUE_TOLERANCE = 1e-13
-# Past this side, an eigendecomposition's workspace matters more than its speed.
-LARGE_GRAM = 2_500
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +22,36 @@ class Spectrum:
     axes: Floats  # (d, r): the principal axes, as weights of unit length
 
 
-def spectrum_of(matrix: Floats, most: int) -> Spectrum:
+def spectrum_of(matrix: Floats, most: int, lean: bool = False) -> Spectrum:
     """The eigenpairs of a Gram matrix whose rank is at most `most`."""
-    values, vectors = np.linalg.eigh(matrix) if len(matrix) <= LARGE_GRAM else _lean_eigh(matrix)
-    first = len(values) - min(most, int((values > EIGENVALUE_TOLERANCE * values[-1]).sum()))
-    return Spectrum(values[first:][::-1].copy(), vectors[:, first:][:, ::-1].copy())
+    if lean:
+        values, vectors = _lean_eigh(matrix)
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = values[::-1].copy(), vectors[:, ::-1].copy()
+    rank = min(most, int((values > EIGENVALUE_TOLERANCE * values[0]).sum()))
+    return Spectrum(values[:rank], vectors[:, :rank])
 
 
 def _lean_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """Descending, with no copy and no square workspace. It holds the GIL, unlike numpy's."""
     from scipy.linalg import eigh
 
-    values, vectors = eigh(matrix.T, driver="evr", check_finite=False)
-    return values, vectors
+    diagonal = matrix.diagonal().copy()
+    matrix *= -1
+    values, vectors = eigh(matrix.T, driver="evr", overwrite_a=True, check_finite=False)
+    # LAPACK worked in the upper triangle, which the lower one restores.
+    matrix *= -1
+    for row in range(len(matrix)):
+        matrix[row, row:] = matrix[row:, row]
+    np.fill_diagonal(matrix, diagonal)
+    return -values, vectors
+
+
+def subtract_product(gram: Floats, factor: Floats) -> None:
+    """gram −= factorᵀ factor, with no second p × p matrix."""
+    for rows in spans(len(gram), 128):
+        gram[rows] -= np.dot(factor[:, rows].T, factor)
 
 
 def transposed(matrices: Floats) -> Floats:
@@ -54,10 +71,11 @@ class Gram:
     matrix: Floats  # (d, d)
     dual: bool
     dof: int  # the rows, less those that the intercept and the confounds use up
+    lean: bool = False  # memory matters more than speed
 
     @Lazy
     def spectrum(self) -> Spectrum:
-        spectrum = spectrum_of(self.matrix, self.dof)
+        spectrum = spectrum_of(self.matrix, self.dof, self.lean)
         if self.dual:
             spectrum.axes[...] /= np.sqrt(spectrum.eigenvalues)
         return spectrum

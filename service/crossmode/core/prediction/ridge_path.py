@@ -6,11 +6,13 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.prediction.features import ENOUGH_HELD_OUT, Features
-from crossmode.core.prediction.regression import Regression, leading_eigenpairs
+from crossmode.core.prediction.regression import Regression, leading_eigenpairs, transposed
 from crossmode.core.prediction.tuning import TIE, Fold
 from crossmode.core.statistics import ratio
+from crossmode.core.tiles import spans
 
 GRID_POINTS = 20
+BATCH_ROWS = 512
 # As a multiple of the largest eigenvalue: a penalty that leaves only the intercept.
 NULL_PENALTY = 1e6
 # A row that the confounds fit this well, such as a site's only subject, tells nothing about α.
@@ -27,8 +29,10 @@ class RidgePath:
 
     def errors(self, directions: Floats | None = None) -> Floats:
         """(a, q), or (a, k) for the targets Y directions."""
-        residuals = self.residuals if directions is None else self.residuals @ directions
-        errors: Floats = np.einsum("amq,amq->aq", residuals, residuals)
+        residuals = transposed(self.residuals)
+        if directions is not None:
+            residuals = directions.T @ residuals
+        errors: Floats = np.vecdot(residuals, residuals)
         return errors
 
     def best(self, errors: Floats) -> Floats:
@@ -76,15 +80,26 @@ def path_of_rows(path: RidgePath, regression: Regression, features: Features) ->
 def _leave_one_out(
     regression: Regression, features: Features, alphas: Floats, rows: Indices
 ) -> RidgePath:
-    """eᵢ / (1 − hᵢ − cᵢ), with h the ridge leverage and c that of the intercept and confounds."""
+    parts = [_left_out(regression, features, alphas, rows[s]) for s in spans(len(rows), BATCH_ROWS)]
+    residuals = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+    return RidgePath(alphas, transposed(residuals), rows)
+
+
+def _left_out(regression: Regression, features: Features, alphas: Floats, rows: Indices) -> Floats:
+    """eᵢ / (1 − hᵢ − cᵢ), with h the ridge leverage and c that of the intercept and confounds.
+
+    It is laid out as (a, q, rows), for one matrix product and long inner loops.
+    """
     principal, scores = regression.principal, features.principal_scores(rows)
     inverse = 1 / (principal.eigenvalues + alphas[:, None])
     nuisance = np.square(features.nuisance[rows]).sum(axis=1)
     free = (1 - nuisance - inverse @ np.square(scores).T) * (nuisance < FULL_LEVERAGE)
-    residuals = scores @ (inverse[:, :, None] * principal.cross)
-    np.subtract(regression.y[rows], residuals, out=residuals)
-    residuals *= ratio(np.ones(1), free, 0)[:, :, None]
-    return RidgePath(alphas, residuals, rows)
+    weights = inverse[:, None] * principal.cross.T.copy()
+    residuals = weights.reshape(len(alphas) * weights.shape[1], weights.shape[2]) @ scores.T
+    residuals = residuals.reshape(len(alphas), -1, len(rows))
+    np.subtract(regression.y[rows].T.copy(), residuals, out=residuals)
+    residuals *= ratio(np.ones(1), free, 0)[:, None]
+    return residuals
 
 
 def _fold_residuals(fold: Fold, alphas: Floats) -> Floats:

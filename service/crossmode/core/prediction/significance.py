@@ -58,12 +58,14 @@ def permutation_test(
     """
     splits = leading(splits, TESTS_PER_ROW * len(problem.y))
     basis = confound_basis(problem.confounds)
-    coding, residuals = TargetCoding.fit_apply(problem.y, basis, True, problem.rank_normal)
+    coding, residuals = TargetCoding.fit_apply(problem.y.copy(), basis, True, problem.rank_normal)
     task = _Task(problem, methods, permutations, basis, coding, residuals)
     # Draw 0 is Y as it is.
     errors = np.zeros((1 + len(permutations), 1 + len(methods), problem.y.shape[1]))
     batches = [(split, draws) for draws in spans(len(errors), BATCH_DRAWS) for split in splits]
-    for (_, draws), batch in zip(batches, problem.map(work, _errors, task, batches), strict=True):
+    for (_, draws), batch in zip(
+        batches, problem.footprint.map(work, _errors, task, batches), strict=True
+    ):
         errors[draws] += batch
     gains = 1 - ratio(errors[:, 1:], errors[:, :1] * (coding.standardiser.weight > 0))
     overall = defined_mean(gains, axis=-1)

@@ -36,31 +36,46 @@ class Standardised:
             return self.held[rows][:, columns]
         whole = self.standardiser
         part = Standardiser(whole.mean[columns], whole.effects[:, columns], whole.weight[columns])
-        return part.apply(self.x.read(rows, columns), self.basis[rows])
+        return part.apply(self.x.read(rows, columns), self.basis[rows], overwrite=True)
 
     def tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
         """The rows, columns and values of each tile."""
+        for rows, columns in [(ALL, ALL)] if self.held is not None else self._cuts():
+            yield rows, columns, self.read(rows, columns)
+
+    def centred_tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
+        """Of X less its mean. Products with Z leave the confounds and scales to the thin side."""
+        for rows, columns in self._cuts():
+            tile = self.x.read(rows, columns)
+            tile -= self.standardiser.mean[columns]
+            if self.x.has_missing:
+                tile[np.isnan(tile)] = 0
+            yield rows, columns, tile
+
+    def _cuts(self) -> list[tuple[slice, slice]]:
         n_rows, n_columns = self.x.shape
-        if self.held is not None:
-            yield ALL, ALL, self.held
-        elif n_rows > n_columns:
-            yield from ((rows, ALL, self.read(rows)) for rows in tile_spans(n_rows, n_columns))
-        else:
-            for columns in tile_spans(n_columns, n_rows):
-                yield ALL, columns, self.read(ALL, columns)
+        if n_rows > n_columns:
+            return [(rows, ALL) for rows in spans(n_rows, max(TILE_CELLS // n_columns, 64))]
+        return [(ALL, columns) for columns in tile_spans(n_columns, n_rows)]
 
     def times(self, weights: Floats) -> Floats:
         """Z weights: (p, k) gives (rows, k)."""
-        product = np.zeros((len(self.basis), weights.shape[1]))
-        for rows, columns, tile in self.tiles():
+        if self.held is not None:
+            return self.held @ weights
+        weights = self.standardiser.weight[:, None] * weights
+        product = self.basis @ -(self.standardiser.effects @ weights)
+        for rows, columns, tile in self.centred_tiles():
             product[rows] += tile @ weights[columns]
         return product
 
     def transpose_times(self, values: Floats) -> Floats:
         """Zᵀ values: (rows, k) gives (p, k)."""
-        product = np.zeros((self.x.shape[1], values.shape[1]))
-        for rows, columns, tile in self.tiles():
+        if self.held is not None:
+            return self.held.T @ values
+        product = self.standardiser.effects.T @ -(self.basis.T @ values)
+        for rows, columns, tile in self.centred_tiles():
             product[columns] += tile.T @ values[rows]
+        product *= self.standardiser.weight[:, None]
         return product
 
     def distances(self) -> Floats:

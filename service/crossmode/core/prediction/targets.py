@@ -52,10 +52,11 @@ class TargetCoding:
     def fit_apply(
         cls, y: Floats, basis: Floats, scale: bool, rank_normal: bool
     ) -> tuple[Self, Floats]:
+        """Learn from training rows, which are overwritten."""
         normal = NormalScores.fit(y) if rank_normal else None
         if normal:
             y = normal.forward(y)
-        standardiser, coded = Standardiser.fit_apply(filled(y, basis), basis, scale)
+        standardiser, coded = Standardiser.fit_apply(filled(y, basis), basis, scale, overwrite=True)
         return cls(standardiser, normal), coded
 
     def apply(self, y: Floats, basis: Floats) -> Floats:
@@ -82,7 +83,6 @@ def filled(y: Floats, basis: Floats) -> Floats:
     """Fill gaps from the confounds, since the plain mean would leave their effect in the rest."""
     if not basis.size or not (gaps := np.isnan(y)).any():
         return y
-    y = y.copy()
     for target in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
         seen = ~gaps[:, target]
         design, values = basis - basis[seen].mean(axis=0), y[seen, target]

@@ -54,7 +54,7 @@ def cross_validate(
     """`problem` is prepared. Of the methods in `sweep`, only the errors are kept."""
     batches = problem.batches([problem.everyone, *splits])
     task = _Task(problem, methods, sweep)
-    results = [each for batch in problem.map(work, _run, task, batches) for each in batch]
+    results = [each for batch in problem.footprint.map(work, _run, task, batches) for each in batch]
     return Validation(
         [result for result in results if isinstance(result, SplitOutcome)],
         next(result for result in results if isinstance(result, list)),
