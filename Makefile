@@ -12,7 +12,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/crossmode demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,6 +27,7 @@ benchmarks: $(VENV)/.peers
 lock:
 	$(COMPILE) pyproject.toml --extra dask --group dev --group peers -o requirements/peers.lock
 	$(COMPILE) pyproject.toml --extra dask --group dev -c requirements/peers.lock -o requirements/dev.lock
+	$(COMPILE) pyproject.toml --extra dask -c requirements/peers.lock -o requirements/cluster.lock
 	$(COMPILE) pyproject.toml -c requirements/peers.lock -o requirements/runtime.lock
 
 $(VENV)/.%: requirements/%.lock

@@ -2,7 +2,7 @@
 
 import typer
 
-from crossmode.cli import demo, operate, remote, run
+from crossmode.cli import backups, demo, operate, remote, run
 from crossmode.cli.exits import ExplainedGroup
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ PANELS = {
         remote.cancel,
         remote.jobs,
     ),
-    "Running a service": (operate.serve, operate.worker),
+    "Running a service": (operate.serve, operate.worker, backups.backup, backups.restore),
 }
 for panel, commands in PANELS.items():
     for command in commands:

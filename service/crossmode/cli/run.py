@@ -1,7 +1,9 @@
 """`crossmode run`: one analysis of local files, with no server."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -42,19 +44,25 @@ def run(
 ) -> None:
     """Run a spec on local files, with no server, and write its tables, models and report."""
     from crossmode.client.progress import progress_bar
-    from crossmode.execution.threads import local_work
+    from crossmode.execution.work import configured_work
     from crossmode.settings import read_settings
 
     settings = read_settings()
-    plan = _plan(spec_file, settings.limits)
-    summary = {"spec": plan.provenance.spec, "n_subjects": plan.subjects.n_subjects}
-    if dry_run:
-        print_dry_run(summary | {"notices": plan.notices}, as_json)
-        return
-    with ResultFolder(out) as folder:
+    with ExitStack() as stack:
+        # Dask workers on other hosts map the data from files, where they can all reach them.
+        shared = None
+        if settings.dask_scheduler:
+            out.mkdir(parents=True, exist_ok=True)
+            shared = Path(stack.enter_context(TemporaryDirectory(dir=out.absolute())))
+        plan = _plan(spec_file, settings.limits, shared)
+        summary = {"spec": plan.provenance.spec, "n_subjects": plan.subjects.n_subjects}
+        if dry_run:
+            print_dry_run(summary | {"notices": plan.notices}, as_json)
+            return
+        folder = stack.enter_context(ResultFolder(out))
         with (
             progress_bar(f"{plan.subjects.n_subjects:,} subjects") as show,
-            local_work(settings.limits, show, settings.threads) as work,
+            configured_work(settings, show) as work,
         ):
             result = plan.run(work)
         _write(result, folder, report)
@@ -74,17 +82,22 @@ def print_dry_run(plan: dict[str, Any], as_json: bool) -> None:
         typer.echo(f"The spec is valid, and would use {plan['n_subjects']:,} subjects.")
 
 
-def _plan(spec_file: Path, limits: "Limits") -> "Plan":
+def _plan(spec_file: Path, limits: "Limits", shared: Path | None) -> "Plan":
     from crossmode.analyses.jobs import SPECS, prepare
     from crossmode.client.specs import read_spec, with_datasets
+    from crossmode.data.files import digest_of, open_dataset, save_dataset
 
     datasets: dict[str, Dataset] = {}
 
     def add(file: "LocalFile") -> str:
         name = file.path.name
         name = f"{name} ({len(datasets) + 1})" if name in datasets else name
-        datasets[name] = _read(file, limits)
-        print_notices(f"{name}: {notice}" for notice in datasets[name].notices)
+        dataset = _read(file, limits)
+        print_notices(f"{name}: {notice}" for notice in dataset.notices)
+        if shared:
+            datasets[name] = open_dataset(shared, save_dataset(dataset, shared))
+        else:
+            datasets[name] = replace(dataset, digest=digest_of(dataset))
         return name
 
     def catalogue(name: str) -> "Dataset":
@@ -101,15 +114,13 @@ def _plan(spec_file: Path, limits: "Limits") -> "Plan":
 def _read(file: "LocalFile", limits: "Limits") -> "Dataset":
     from pydantic import TypeAdapter
 
-    from crossmode.data.files import digest_of
     from crossmode.data.readers import read_dataset
     from crossmode.data.readers.options import ReadOptions
     from crossmode.data.readers.upload import File, Upload
 
     options = _checked(TypeAdapter(ReadOptions), file.options)
     companions = {role: File(path, path.name) for role, path in file.companions.items()}
-    dataset = read_dataset(Upload(File(file.path, file.path.name), options, companions, limits))
-    return replace(dataset, digest=digest_of(dataset))
+    return read_dataset(Upload(File(file.path, file.path.name), options, companions, limits))
 
 
 def _checked(adapter: "TypeAdapter[Checked]", data: object) -> Checked:

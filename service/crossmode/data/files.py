@@ -20,7 +20,7 @@ def digest_of(dataset: Dataset) -> str:
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> str:
-    """Write the dataset into a folder of its own, and return the digest that names its files.
+    """Write the dataset into a folder that nobody else writes to, and return its files' digest.
 
     Each file is whole and synced before it gets its name.
     """

@@ -1,0 +1,85 @@
+"""Parallel work on many machines, through Dask distributed."""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+
+from crossmode.core.parallel import Batch, Outcome, Shared
+from crossmode.errors import CrossmodeError
+from crossmode.execution.threads import blas_libraries
+
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class DaskExecutor:
+    client: Client
+
+    @property
+    def workers(self) -> int:
+        return max(1, sum(self.client.nthreads().values()))
+
+    def map(
+        self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
+    ) -> Iterator[Outcome]:
+        if len(batches) < 2:
+            yield from (function(shared, batch) for batch in batches)
+            return
+        # As a task rather than scattered data, so that Dask can make it again if its holder dies.
+        sent = self.client.submit(partial(pickle.loads, pickle.dumps(shared)), pure=False)
+        threads = [
+            address for address, count in self.client.nthreads().items() for _ in range(count)
+        ]
+        pending: deque[Future[Outcome]] = deque()
+        try:
+            for number, batch in enumerate(batches):
+                if len(pending) > 3 * len(threads):
+                    yield pending.popleft().result()
+                # Dask keeps tasks where their data is. A first round gives every worker a copy.
+                first = threads[number : number + 1]
+                task = partial(_run, function, batch)
+                place = {"workers": first, "allow_other_workers": True} if first else {}
+                pending.append(self.client.submit(task, sent, pure=False, **place))
+            while pending:
+                yield pending.popleft().result()
+        except KilledWorker:
+            raise CrossmodeError(
+                "A part of the job killed several Dask workers in turn, probably for lack of "
+                "memory. Give each worker more memory, or fewer threads."
+            ) from None
+
+
+@contextmanager
+def dask_executor(scheduler: str) -> Iterator[DaskExecutor]:
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise CrossmodeError(
+            "The Dask scheduler does not answer. Start it, or unset CROSSMODE_DASK_SCHEDULER."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise CrossmodeError(
+                f"No Dask worker joined within {FIRST_WORKER_SECONDS} seconds. Start some."
+            ) from None
+        yield DaskExecutor(client)
+
+
+def _run(function: Callable[[Any, Batch], Outcome], batch: Batch, shared: object) -> Outcome:
+    _hold_blas_to_one_thread()
+    return function(shared, batch)
+
+
+@cache
+def _hold_blas_to_one_thread() -> None:
+    """For good: a worker's threads would otherwise undo each other's limits."""
+    blas_libraries().limit(limits=1)
