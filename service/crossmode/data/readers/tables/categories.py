@@ -17,8 +17,8 @@ def unify_categories(columns: Columns, chosen: Mask) -> None:
     """Give each category its commonest spelling, so that a slip does not make a new group."""
     for column in sorted(columns.text):
         cells = columns.written[column]
-        counts = Counter(cell for cell in cells if cell is not None)
-        if not chosen[column] or len(counts) > min(MOST_CATEGORIES, len(cells) / 2):
+        counts = Counter(filter(None, cells if chosen[column] else ()))
+        if len(counts) > min(MOST_CATEGORIES, len(cells) / 2):
             continue
         usual: dict[str, str] = {}
         changes: dict[str | None, str] = {}

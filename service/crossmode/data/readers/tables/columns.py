@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from crossmode.data.readers.tables.spelling import (
     MISSPELT,
     OTHER_MARK,
     Readings,
-    readings,
+    numbers_among,
 )
 from crossmode.data.readers.tables.table import Table
 from crossmode.errors import InvalidInputError, listing
@@ -76,7 +77,9 @@ class _Column:
     place: int
     rows: Indices
     words: list[str]
+    # The distinct words that are numbers, and those that are not.
     readings: dict[str, Readings]
+    others: set[str]
     # The decimal marks that its cells prove.
     marks: set[DecimalMark]
 
@@ -98,7 +101,7 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     ]
     found = [column for column in found if column.words]
     check_objects(n_rows * len(found), "text", limits)
-    proven = {mark for column in found if _is_numeric(column) for mark in column.marks}
+    proven = {mark for column in found if not column.others for mark in column.marks}
     proven |= {table.decimal} if table.decimal else set()
     assumed: dict[str, list[str]] = {}
     for column in found:
@@ -114,7 +117,7 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
 
 
 def _assumption(column: _Column, mark: DecimalMark) -> str | None:
-    if not _is_numeric(column):
+    if column.others:
         return None
     if any(OTHER_MARK[mark] in word and each.in_doubt for word, each in column.readings.items()):
         return f"'{OTHER_MARK[mark]}' was read as grouping thousands"
@@ -145,31 +148,32 @@ def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
 def _without_missing(
     place: int, rows: Indices, words: list[str], markers: list[str | float] | None
 ) -> _Column:
+    distinct = set(words)
+    read = numbers_among(distinct)
+    others = distinct.difference(read)
     own = {""} | {marker.strip().casefold() for marker in markers or () if isinstance(marker, str)}
-    read = {word: readings(word) for word in set(words)}
-    read = {w: each for w, each in read.items() if each.is_number or w.casefold() not in own}
-    usual = {word for word in read if word.casefold() in USUAL_WORDS}
+    either = own | USUAL_WORDS
+    missing = {word for word in others if word.casefold() in either}
     # With the user's own markers, NA can be a category (North America), but never among numbers.
-    if markers is None or all(each.is_number or word in usual for word, each in read.items()):
-        read = {word: each for word, each in read.items() if word not in usual}
-    kept = [index for index, word in enumerate(words) if word in read]
-    marks = {each.mark for each in read.values() if each.mark}
-    return _Column(place, rows[kept], [words[index] for index in kept], read, marks)
-
-
-def _is_numeric(column: _Column) -> bool:
-    return all(each.is_number for each in column.readings.values())
+    if markers is not None and missing != others:
+        missing = {word for word in missing if word.casefold() in own}
+    if missing:
+        kept = [word not in missing for word in words]
+        rows, words = rows[kept], list(compress(words, kept))
+    marks = {mark for each in read.values() if (mark := each.mark)}
+    return _Column(place, rows, words, read, others - missing, marks)
 
 
 def _mark(
     column: _Column, columns: Columns, usual: DecimalMark, proven: set[DecimalMark]
 ) -> DecimalMark:
     """The decimal mark under which to read cells such as 1,234: the column's, else the file's."""
-    doubtful = next((word for word in column.words if column.readings[word].in_doubt), None)
-    if doubtful is None:
+    in_doubt = {word for word, each in column.readings.items() if each.in_doubt}
+    if not in_doubt:
         return next(iter(column.marks)) if len(column.marks) == 1 else usual
-    if not _is_numeric(column) or not ("," in proven or any("," in word for word in column.words)):
+    if column.others or not ("," in proven or any("," in word for word in column.words)):
         return usual
+    doubtful = next(filter(in_doubt.__contains__, column.words))
     others = np.delete(columns.values[:, column.place], column.rows)
     marks = column.marks | ({usual} if has_fraction(others).any() else set()) or proven
     if len(marks) == 1:
@@ -192,13 +196,17 @@ def _fill(column: _Column, mark: DecimalMark, columns: Columns) -> None:
     for word, each in column.readings.items():
         number = each.under(mark)
         numbers[word] = each.under(OTHER_MARK[mark]) if number is None else number
-    if all(numbers[word] is not None or word.casefold() in BOOLEANS for word in numbers):
-        numbers = {word: BOOLEANS.get(word.casefold(), number) for word, number in numbers.items()}
+    is_text = not all(word.casefold() in BOOLEANS for word in column.others)
+    if not is_text:
+        numbers |= {word: BOOLEANS[word.casefold()] for word in column.others}
     values = columns.values[:, column.place]
-    values[column.rows] = np.array([numbers[word] for word in column.words], dtype=np.float64)
-    cells = [number_text(value) for value in values.tolist()]
-    for row, word in zip(column.rows.tolist(), column.words, strict=True):
-        cells[row] = word
-    columns.written[column.place] = cells
-    if any(number is None or _MISSPELT.fullmatch(word) for word, number in numbers.items()):
+    values[column.rows] = np.nan
+    cells = np.full(len(values), None)
+    parsed = ~np.isnan(values)
+    cells[parsed] = list(map(number_text, values[parsed].tolist()))
+    cells[column.rows] = np.array(column.words, dtype=object)
+    if numbers:
+        values[column.rows] = np.array(list(map(numbers.get, column.words)), dtype=np.float64)
+    columns.written[column.place] = cells.tolist()
+    if is_text or any(map(_MISSPELT.fullmatch, numbers)):
         columns.text.add(column.place)

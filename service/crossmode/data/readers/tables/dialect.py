@@ -14,6 +14,7 @@ from crossmode.data.readers.tables.splitting import Lines, split
 DELIMITERS = "\t;,| "
 SAMPLE_LINES = 60
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;,| ])"?[\t;,]*\r?\n')
+_COMMA_OR_TWO_POINTS = re.compile(r",|\.[0-9]{3}\.")
 _ONE_COLUMN_WITH_COMMAS = re.compile(rb"[^\n,;\t\d][^\n,;\t]*\n(?:-?\d+(?:,\d+)?\r?\n+)+")
 
 
@@ -51,7 +52,7 @@ def _fit(lines: Lines) -> tuple[float, float]:
 def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark | None:
     """The mark that most cells prove. None if they prove neither."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    if not any("," in cell or cell.count(".") > 1 for cell in marked):
+    if not _COMMA_OR_TWO_POINTS.search("\n".join(marked)):
         return "." if any(readings(cell).mark for cell in marked) else None
     found = [readings(cell) for cell in marked]
     votes = Counter(each.mark for each in found)

@@ -19,6 +19,7 @@ from crossmode.limits import Limits
 
 # The head of a file with very long lines may stop at this many.
 FEWEST_HEAD_LINES = 3
+MARK_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def _interpret(sample: bytes, name: str, options: TableOptions, limits: Limits) 
     while names and required and not names[required - 1]:
         required -= 1
     decimal = options.decimal or decimal_mark(
-        chain.from_iterable(rows[line] for line in body), delimiter
+        chain.from_iterable(rows[line] for line in body[:MARK_ROWS]), delimiter
     )
     keys = {0, *columns_named(names or [], ID_NAMES + SESSION_NAMES)}
     if names and options.id_column in names:

@@ -42,7 +42,7 @@ def _could_be_ids(columns: Columns, column: int) -> bool:
     if column not in columns.text:
         return 2 * int(has_fraction(columns.values[:, column]).sum()) < len(filled)
     # `Subject` may be what somebody teaches.
-    return len(filled) in (len(cells), len(set(filled))) or any(map(has_digit, filled))
+    return any(map(has_digit, filled)) or len(filled) in (len(cells), len(set(filled)))
 
 
 def likely_ids(columns: Columns) -> int | None:
@@ -95,7 +95,9 @@ def mark_other_ids(columns: Columns, id_column: int, others: list[int]) -> None:
     """Numeric ids under a second name would pass for a measurement."""
     ids = columns.values[:, id_column]
     for column in others:
-        if 2 * len(set(columns.cells(column))) > len(set(columns.cells(id_column))):
+        if column != id_column and 2 * len(set(columns.cells(column))) > len(
+            set(columns.cells(id_column))
+        ):
             columns.bookkeeping[column] = "another id"
     if len(ids) >= FEWEST_COUNTED:
         for column in np.flatnonzero(columns.values[0] == ids[0]).tolist():
@@ -109,28 +111,31 @@ def mark_other_ids(columns: Columns, id_column: int, others: list[int]) -> None:
 
 def drop_summaries(columns: Columns, id_column: int | None) -> None:
     """Leave out totals below the data, and the headers of files that were pasted together."""
-    labelled = [c for c in (id_column, 0) if c is not None and c in columns.text]
-    dropped: dict[int, str] = {}
-    for column in labelled:
-        cells: Cells = columns.cells(column)
-        dropped |= {
-            row: cell
-            for row, cell in enumerate(cells)
-            if cell == columns.headings[column] and np.isnan(columns.values[row]).all()
-        }
-        end = len(cells)
-        while end and _SUMMARY.fullmatch(cells[end - 1] or ""):
-            end -= 1
-        # `Max` may be a name, and `total` the last of a table's measures.
-        others = cells[:end]
-        if end > 1 and not set(others) & set(cells[end:]):
-            is_id = all(has_digit(cell) for cell in others if cell)
-            for row in range(end, len(cells)):
-                if is_id or _sums_the_rest(columns, row, end):
-                    dropped[row] = cells[row] or ""
+    dropped: dict[int, str | None] = {}
+    for column in columns.text.intersection([0, id_column]):
+        cells = columns.cells(column)
+        rows = [*_repeated_headers(columns, column), *_totals(columns, cells)]
+        dropped |= {row: cells[row] for row in rows}
     if dropped:
         columns.drop_rows(sorted(dropped))
         columns.notices.append(f"Rows that are no data were left out: {listing(dropped.values())}.")
+
+
+def _repeated_headers(columns: Columns, column: int) -> list[int]:
+    heading = columns.headings[column]
+    rows = [row for row, cell in enumerate(columns.cells(column)) if cell == heading]
+    return [row for row in rows if np.isnan(columns.values[row]).all()]
+
+
+def _totals(columns: Columns, cells: Cells) -> list[int]:
+    end = len(cells)
+    while end and _SUMMARY.fullmatch(cells[end - 1] or ""):
+        end -= 1
+    if end < 2 or end == len(cells):
+        return []
+    # `Max` may be a name, and `total` the last of a table's measures.
+    below_ids = all(has_digit(cell) for cell in cells[:end] if cell)
+    return [row for row in range(end, len(cells)) if below_ids or _sums_the_rest(columns, row, end)]
 
 
 def _sums_the_rest(columns: Columns, row: int, end: int) -> bool:

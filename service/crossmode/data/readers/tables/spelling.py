@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +17,8 @@ OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 _PLAIN = re.compile(PLAIN_NUMBER)
 _GROUPED = re.compile(r"([+-]?[1-9][0-9]{0,2}([., '’])[0-9]{3}(?:\2[0-9]{3})*)(?:([.,])([0-9]+))?")
+# Every number matches this, and few words do.
+_NUMERAL = re.compile(r"[+\-−－]?(?:[\d.,．][\d.,．\s'’]*(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?))")
 _HAS_DIGIT = re.compile(r"\d")
 
 CellKind = Literal["blank", "missing", "number", "word"]
@@ -51,13 +54,18 @@ _NOT_A_NUMBER = Readings()
 
 
 def readings(cell: str) -> Readings:
+    if not _NUMERAL.fullmatch(cell):
+        return _NOT_A_NUMBER
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
-    if _PLAIN.fullmatch(cell) and "." not in cell:
+    if "." not in cell and _PLAIN.fullmatch(cell):
         return Readings(float(cell), float(cell))
-    if not _HAS_DIGIT.search(cell):
-        return _NOT_A_NUMBER
     return Readings(_reading(cell, "."), _reading(cell, ","))
+
+
+def numbers_among(cells: Iterable[str]) -> dict[str, Readings]:
+    found = ((cell, readings(cell)) for cell in filter(_NUMERAL.fullmatch, cells))
+    return {cell: each for cell, each in found if each.is_number}
 
 
 def _reading(cell: str, mark: DecimalMark) -> float | None:
