@@ -14,9 +14,9 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.nulls import NullModel, batch_size, extended, project_out
 from crossmode.core.association.sample import Sample, indicators
+from crossmode.core.confounds import confound_basis
 from crossmode.core.parallel import generator
 from crossmode.core.resampling import Permutations
 from crossmode.core.splits import Split, kfold_splits
@@ -88,7 +88,13 @@ class HeldOutBlock:
 
 
 def _nuisance(sample: Sample, site: Indices | None) -> Floats:
-    """An orthonormal basis of the cells, the confounds and the sites."""
-    basis = Adjustment.fit(sample).nuisance
-    basis = basis[:, basis.any(axis=0)]
-    return basis if site is None else extended(basis, indicators(site))
+    """An orthonormal basis of the sites, and of each cell's own mean and confounds.
+
+    Cells have their own scales and weights, so a confound's trace in a score differs by cell.
+    """
+    cells = sample.cells.indicators
+    confounds = confound_basis(sample.confounds)
+    terms = [cells, *(confounds * cell[:, None] for cell in cells.T)]
+    if site is not None:
+        terms.append(indicators(site))
+    return extended(np.empty((len(cells), 0)), np.hstack(terms))
