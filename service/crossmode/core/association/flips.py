@@ -1,5 +1,6 @@
 """Sign-flip tests of chosen directions among R's rows, which hold whatever the others contain."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,15 @@ from crossmode.core.tiles import spans
 NOISE_DRAWS = 64
 
 
+def rank_steps(relation: Relation, singular: Floats, model: NullModel) -> Iterator[Step]:
+    """Each singular value against the noise outside the stronger components."""
+    axes = _signal_axes(relation, model)
+    # Beside correlations, the remaining axes span all of the means, and with them the signal.
+    restricted = bool(relation.layout.means.all())
+    for index, observed in enumerate(singular):
+        yield flip_step(relation, model, axes[:, index:], observed, restricted)
+
+
 def flip_step(
     relation: Relation, model: NullModel, directions: Floats, observed: float, restricted: bool
 ) -> LargestRootStep:
@@ -25,7 +35,8 @@ def flip_step(
     if relation.layout.means.any():
         design = adjustment.transposed(relation.weights[0] @ directions, within=False)
         tested = extended(adjustment.nuisance[:, :0], design)
-        removed = extended(tested, adjustment.nuisance)[:, tested.shape[1] :]
+        effects = extended(adjustment.nuisance, relation.weights[0])
+        removed = extended(tested, effects)[:, tested.shape[1] :]
         explained = None if restricted else tested
         parts.append(Rearrangement.of(design, relation.x.values[0], removed, model, explained))
     if not relation.layout.means.all():
@@ -34,7 +45,7 @@ def flip_step(
     return LargestRootStep(np.array([observed]), parts, model.draws)
 
 
-def signal_axes(relation: Relation, model: NullModel) -> Floats:
+def _signal_axes(relation: Relation, model: NullModel) -> Floats:
     """Eigenvectors of R Rᵀ less its noise, strongest first, within the range of the design.
 
     R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells.

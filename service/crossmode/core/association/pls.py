@@ -1,7 +1,7 @@
 """The members of the PLS family that compare cells or classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import View
 from crossmode.core.association.factor import FactorRows, TileSource
-from crossmode.core.association.flips import SideBySide, flip_step, signal_axes
+from crossmode.core.association.flips import SideBySide, flip_step, rank_steps
 from crossmode.core.association.nulls import NullModel, Step
-from crossmode.core.association.relation import Layout, Modes, Relation
+from crossmode.core.association.relation import MEAN, Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
@@ -46,6 +46,13 @@ class Discriminant(Variant):
     def strata(self, sample: Sample) -> Indices:
         classes: Indices = np.unique(sample.y == 1, axis=0, return_inverse=True)[1].ravel()
         return classes
+
+    def steps(
+        self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
+    ) -> Iterator[Step]:
+        """Correlations with indicators are weighted class means, and are tested as such."""
+        means = replace(relation.layout, variable=np.full(len(relation.layout), MEAN))
+        return rank_steps(replace(relation, layout=means), modes.singular, model)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,11 +89,7 @@ class Task(CellComparison):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        axes = signal_axes(relation, model)
-        # Beside correlations, the remaining axes span all of the means, and with them the signal.
-        restricted = bool(relation.layout.means.all())
-        for index, singular in enumerate(modes.singular):
-            yield flip_step(relation, model, axes[:, index:], singular, restricted)
+        return rank_steps(relation, modes.singular, model)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
