@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from crossmode.api import datasets, health, imports, jobs, metrics, models, predictions
+from crossmode.api import datasets, health, imports, jobs, metrics, models, predictions, reports
 from crossmode.api.observing import Observed
 from crossmode.api.problems import Problem, answer_errors_with_problems
 from crossmode.api.service import Service
@@ -16,6 +16,7 @@ ROUTERS = [
     datasets.router,
     imports.router,
     jobs.router,
+    reports.router,
     models.router,
     predictions.router,
     metrics.router,

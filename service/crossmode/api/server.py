@@ -18,6 +18,7 @@ from crossmode.store.keys import keys_exist
 from crossmode.store.listener import Listener
 
 STOP_SECONDS = 5
+PARALLEL_RENDERINGS = 2
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -39,7 +40,8 @@ class Server(uvicorn.Server):
     def __init__(self, store: Store, listener: Listener, bound: socket.socket) -> None:
         self.host, self.port = bound.getsockname()[:2]
         readers = CapacityLimiter(store.settings.max_parallel_reads)
-        self.service = Service(store, listener, not is_loopback(self.host), readers)
+        renderers = CapacityLimiter(PARALLEL_RENDERINGS)
+        self.service = Service(store, listener, not is_loopback(self.host), readers, renderers)
         config = uvicorn.Config(
             create_app(self.service),
             log_config=None,

@@ -19,6 +19,8 @@ class Service:
     exposed: bool
     # Uploads wait for a reader here, and so take no thread from other requests.
     readers: CapacityLimiter
+    # Reports and figures wait here likewise.
+    renderers: CapacityLimiter
 
     @property
     def settings(self) -> Settings:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import pyarrow as pa
 
 from crossmode.analyses.result import Result
-from crossmode.report.table_files import _Outlet, csv_bytes
+from crossmode.report.table_files import Outlet, csv_bytes
 
 Files = Iterator[tuple[str, Iterable[bytes]]]
 
@@ -26,7 +26,7 @@ def result_files(
 
 def zip_bytes(files: Files) -> Iterator[bytes]:
     """A zip that is sent as it is written. The same files always give the same bytes."""
-    outlet = _Outlet()
+    outlet = Outlet()
     with zipfile.ZipFile(outlet, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path, parts in files:
             with archive.open(path, "w", force_zip64=True) as member:

@@ -1,12 +1,67 @@
-"""A result as one self-contained HTML file."""
+"""A result as one HTML file that needs nothing else, and runs no script."""
 
-from html import escape
+import json
+import re
+from functools import cache
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from crossmode.analyses.result import Result
+from crossmode.report import study
+from crossmode.report.citations import references
+from crossmode.report.drawing import render_chart
+from crossmode.report.figures import reporter_of
+from crossmode.report.formats import CONTENT_POLICY
+from crossmode.report.parts import Chart
+from crossmode.report.wording import counted
+
+# Notices quote spec fields and table columns so.
+CODE = re.compile(r"`([a-z0-9_.]+)`")
 
 
 def render_report(result: Result) -> str:
-    notices = "".join(f"<li>{escape(notice)}</li>" for notice in result.notices)
-    return (
-        f"<!doctype html><title>crossmode</title><p>{result.n_subjects} subjects<ul>{notices}</ul>"
+    reporter, provenance = reporter_of(result), result.provenance
+    charts, methods = reporter.charts(result), reporter.methods(result)
+    return _template().render(
+        policy=CONTENT_POLICY,
+        name=provenance.spec.get("name"),
+        title=reporter.title(result),
+        subjects=counted(result.n_subjects, "subject"),
+        finding=reporter.finding(result),
+        # The section on subjects says more than these notices do.
+        notices=[CODE.split(note) for note in result.notices if "row(s) were left out" not in note],
+        inclusion=study.inclusion(result),
+        left_out=study.left_out(result),
+        figures=[(chart, _data_url(chart)) for chart in charts if chart.in_report],
+        further_figures=sum(not chart.in_report for chart in charts),
+        methods=methods,
+        references=references(methods),
+        provenance=provenance,
+        spec=json.dumps(_given(provenance.spec), indent=2, ensure_ascii=False),
     )
+
+
+def _data_url(chart: Chart) -> str:
+    """As an image, a figure can neither run anything nor clash with another's ids."""
+    svg = render_chart(chart, "svg").decode()
+    return "data:image/svg+xml," + quote(svg[svg.index("<svg") :], safe=" /+=:;,()")
+
+
+def _given(value: object) -> object:
+    """Without the fields that are null."""
+    if isinstance(value, dict):
+        return {name: _given(item) for name, item in value.items() if item is not None}
+    return [_given(item) for item in value] if isinstance(value, list) else value
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("crossmode.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html")

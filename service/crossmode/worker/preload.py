@@ -11,6 +11,8 @@ MODULES = (
     "crossmode.cli",
     "crossmode.worker.slot",
     "crossmode.worker.reading",
+    "crossmode.worker.rendering",
+    "crossmode.report.document",
     "chardet",
     "h5py",
     "nibabel",

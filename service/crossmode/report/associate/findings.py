@@ -1,0 +1,176 @@
+"""How many components are real and whether they generalise, in plain words."""
+
+import numpy as np
+
+from crossmode.analyses.result import Result
+from crossmode.report import study
+from crossmode.report.associate.evidence import Evidence, discoveries, strongest
+from crossmode.report.associate.loadings import variable_names
+from crossmode.report.parts import Finding, Listing, Verdict
+from crossmode.report.rows import Row, Rows
+from crossmode.report.wording import (
+    MAY_BE_MISSED,
+    NO_VALUE,
+    counted,
+    number,
+    p_equals,
+    percent,
+    probability,
+    sentences,
+    series,
+)
+
+FEWEST_LISTED, MOST_LISTED, MOST_NAMED = 5, 20, 4
+
+
+def finding(result: Result) -> Finding:
+    evidence = Evidence(result)
+    verdict, headline = _headline(evidence)
+    paragraphs = [*(_component(evidence, row) for row in evidence.featured), _reading(evidence)]
+    return Finding(verdict, headline, list(filter(None, paragraphs)), [_table(evidence)])
+
+
+def _effect(evidence: Evidence) -> str:
+    """What a real component would show."""
+    spec = evidence.spec
+    x = study.measurements(evidence.result, None)
+    if spec.method == "pca":
+        return f"structure that {x} share"
+    if spec.method == "pls_da":
+        return f"a difference in {x} between the classes"
+    cells = series(["groups"] * bool(spec.groups) + ["conditions"] * bool(spec.conditions))
+    if evidence.compares_means:
+        return f"a difference in {x} between {cells}"
+    y = "the seeds" if spec.seeds else "the scores"
+    return f"a link between {x} and {y}{f' or {cells}' * (spec.method == 'multiblock_pls')}"
+
+
+def _headline(evidence: Evidence) -> tuple[Verdict, str]:
+    spec, noun = evidence.spec, evidence.noun
+    if not evidence.tested:
+        return "unclear", f"No {noun} was tested, so this job does not show that any is real."
+    if not evidence.passed and 1 / (1 + evidence.n_draws) > spec.level:
+        return "unclear", f"There were too few permutations for any {noun} to pass the test."
+    effect = _effect(evidence) + (", beyond the confounds" if spec.confounds else "")
+    if not evidence.passed:
+        what = "the contrasts that were tested" if noun == "contrast" else effect
+        return "none", f"No {noun} passes the test: there is no evidence for {what}."
+    subject, one = counted(len(evidence.passed), noun), len(evidence.passed) == 1
+    if spec.test != "sequential":
+        passes = f"{'passes' if one else 'pass'} the {spec.test.replace('_', '-')} test"
+        return "unclear", f"{subject} {passes}, which often passes false ones."
+    return _confirmed(evidence, f"{subject} {'shows' if one else 'show'} {effect}")
+
+
+def _confirmed(evidence: Evidence, claim: str) -> tuple[Verdict, str]:
+    checks = [evidence.generalises(row) for row in evidence.passed]
+    if all(check is None for check in checks):
+        return "found", f"{claim}."
+    if not any(checks):
+        return "unclear", f"{claim}, but held-out subjects do not confirm this."
+    which = f"{checks.count(True)} of them"
+    if all(checks):
+        which = {1: "it", 2: "both"}.get(len(checks), f"all {len(checks)}")
+    return "found", f"{claim}. Held-out subjects confirm {which}."
+
+
+def _component(evidence: Evidence, row: Row) -> str:
+    tested = "" if row["p_value"] is None else f" ({p_equals(row['p_value'])})"
+    return sentences(
+        f"{evidence.name(row)}{tested} explains {percent(row['explained'])} of the "
+        f"{evidence.explained}.",
+        _correlations(evidence, row),
+        _carriers(evidence, row["component"]) if evidence.passes(row) else None,
+    )
+
+
+def _correlations(evidence: Evidence, row: Row) -> str:
+    if row["correlation"] is None:
+        return ""
+    pair = (
+        "Its two scores correlate"
+        if evidence.is_correlational
+        else "Its X score correlates with its design"
+    )
+    fitted = (
+        f"{pair} at r\u00a0=\u00a0{number(row['correlation'])} in the sample that it was fitted to"
+    )
+    if row["cv_correlation"] is None:
+        return f"{fitted}."
+    held_out = f"{fitted}, and at {number(row['cv_correlation'])} in held-out subjects"
+    if (holds := evidence.generalises(row)) is None:
+        return f"{held_out}."
+    return f"{held_out} ({p_equals(row['cv_p_value'])}){', which could be chance' * (not holds)}."
+
+
+def _carriers(evidence: Evidence, component: int) -> str:
+    """Only variables that pass their own test are counted or named."""
+    x, y = (evidence.rows(f"{side}_weights", component=component) for side in "xy")
+    if not x.has("q_value"):
+        return ""
+    families = [(x, study.measurements(evidence.result, len(x)))]
+    if evidence.has("network_weights"):
+        blocks = evidence.rows("network_weights", component=component)
+        families.append((blocks, counted(len(blocks), "network average")))
+    if evidence.is_correlational:
+        families.append((y, counted(len(y), "Y variable")))
+    counts = [f"{n:,} of {all_}" for rows, all_ in families if (n := discoveries(rows).sum())]
+    if not counts:
+        return "No single variable passes its own test at a false discovery rate of 5%."
+    return f"At a false discovery rate of 5%, it involves {series(counts)}{_leaders(evidence, y)}."
+
+
+def _leaders(evidence: Evidence, y: Rows) -> str:
+    top = strongest(y.take(np.flatnonzero(discoveries(y))), MOST_NAMED)
+    if not evidence.is_correlational or not len(top):
+        return ""
+    pairs = zip(variable_names(top, 70), top.numbers("loading").tolist(), strict=True)
+    first, *others = [(name, number(loading)) for name, loading in pairs]
+    named = [f"{first[0]} (loading {first[1]})", *(f"{name} ({value})" for name, value in others)]
+    return f"{', led by' if discoveries(y).sum() > len(top) else ':'} {series(named)}"
+
+
+def _reading(evidence: Evidence) -> str:
+    spec, notes = evidence.spec, []
+    if (rest := len(evidence.passed) - sum(map(evidence.passes, evidence.featured))) > 0:
+        notes.append(f"{counted(rest, f'more {evidence.noun}')} passed the test; see the table.")
+    if evidence.rows("components").has("correlation"):
+        notes.append("Fitting inflates the correlation in the sample, even with no effect at all.")
+    if evidence.passed and not spec.cv and spec.method != "pca":
+        notes.append("The job has no cross-validation, so it gives no estimate for new subjects.")
+    if evidence.tested and not evidence.passed:
+        notes.append(MAY_BE_MISSED)
+    return sentences(*notes)
+
+
+def _table(evidence: Evidence) -> Listing:
+    last = max((row["component"] for row in evidence.passed), default=0)
+    count = max(FEWEST_LISTED, last + 1, len(evidence.described))
+    shown, table = evidence.components[: min(count, MOST_LISTED)], evidence.rows("components")
+    columns = {
+        "explained": ("Share", percent),
+        "p_value": ("p", probability),
+        "correlation": ("r in the sample", number),
+        "cv_correlation": ("Held-out r", number),
+        "cv_p_value": ("Held-out p", probability),
+        "x_reliability": ("Split-half r, X", number),
+        "y_reliability": ("Split-half r, Y", number),
+    }
+    present = {column: form for column, form in columns.items() if table.has(column)}
+    rows = [
+        {evidence.noun.title(): evidence.name(row).partition(" ")[2]}
+        | {title: text(row[column]) for column, (title, text) in present.items()}
+        for row in shown
+    ]
+    marked = [place for place, row in enumerate(shown) if evidence.passes(row)]
+    note = sentences(
+        f"Share of the {evidence.explained}.",
+        f"Bold: p ≤ {evidence.spec.level:g}." if marked else None,
+        f"{NO_VALUE}: testing stopped at the first component that clearly failed."
+        if evidence.tested and shown[-1]["p_value"] is None
+        else None,
+        f"The job’s table “components” has all {len(table):,}."
+        if len(table) > len(shown)
+        else None,
+    )
+    return Listing(f"{evidence.noun.title()}s", rows, note, marked)

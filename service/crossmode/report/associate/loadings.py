@@ -1,0 +1,143 @@
+"""One component's strongest variables, and its network blocks."""
+
+import re
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crossmode.data.geometry import EDGE_SEPARATOR
+from crossmode.data.ids import natural_order
+from crossmode.report import marks
+from crossmode.report.associate.evidence import Evidence, discoveries, strongest
+from crossmode.report.parts import Chart
+from crossmode.report.rows import Row, Rows
+from crossmode.report.wording import sentences, short, width_of
+
+MOST_VARIABLES, MOST_NETWORKS = 20, 50
+# In small letters: what the names in one row of a figure may take.
+NAME_WIDTH = 72
+# Every cortical region of a Schaefer atlas starts so.
+ATLAS_PREFIX = re.compile(rf"(^|(?<={EDGE_SEPARATOR}))\d+Networks_")
+
+
+def variable_names(weights: Rows, width: int) -> list[str]:
+    """With their cells, where a variable has a weight in each."""
+    names = []
+    for row in weights.records():
+        name = ATLAS_PREFIX.sub("", row["variable"])
+        cell = [row[column] for column in ("group", "condition") if row.get(column)]
+        if all(part in name for part in cell):
+            ends = name.split(EDGE_SEPARATOR) if name.count(EDGE_SEPARATOR) == 1 else [name]
+            fits = width_of(name) <= width
+            names.append(
+                name if fits else EDGE_SEPARATOR.join(short(e, width / len(ends)) for e in ends)
+            )
+        else:
+            names.append(f"{short(name, width * 0.6)} [{short(', '.join(cell), width * 0.5)}]")
+    return names
+
+
+def charts(evidence: Evidence, row: Row) -> list[Chart]:
+    component, name, shown = row["component"], evidence.name(row), row in evidence.featured
+    sides = {"X": evidence.rows("x_weights", component=component)}
+    if evidence.is_correlational:
+        sides = {"Y": evidence.rows("y_weights", component=component), **sides}
+    caption = sentences(
+        "A loading is a variable’s correlation with its own side’s score.",
+        "Lines are 95% bootstrap intervals." if sides["X"].has("loading_low") else None,
+        f"A dot is filled if {_test(evidence)}." if sides["X"].has("q_value") else None,
+        "The strongest of many loadings are partly so by chance, and would be smaller in a new "
+        "sample."
+        if len(sides["X"]) > MOST_VARIABLES
+        else None,
+        evidence.caution(row),
+    )
+    title = f"{name}: the strongest loadings"
+    found = [Chart(f"loadings-{component}", title, caption, partial(_loadings, sides), shown)]
+    if evidence.has("network_weights"):
+        blocks = evidence.rows("network_weights", component=component)
+        paired = blocks.has("network_b")
+        caption = sentences(
+            "The mean loading of the connections within and between networks."
+            if paired
+            else "The mean loading of each network’s variables.",
+            f"A {'dot' if paired else 'filled dot'} marks a mean for which {_test(evidence)}: "
+            f"{discoveries(blocks).sum():,} of {len(blocks):,}."
+            if blocks.has("q_value")
+            else None,
+            evidence.caution(row),
+        )
+        draw = partial(_blocks if paired else _networks, blocks)
+        found.append(
+            Chart(f"networks-{component}", f"{name}: loadings by network", caption, draw, shown)
+        )
+    return found
+
+
+def _test(evidence: Evidence) -> str:
+    crossed = evidence.spec.variable_test == "cross_loading" and evidence.spec.method != "pca"
+    what = "correlation with the other side’s score" if crossed else "loading"
+    return f"the {what} differs from 0 at a false discovery rate of 5%"
+
+
+def _by_loading(weights: Rows, most: int) -> Rows:
+    top = strongest(weights, most)
+    return top.take(np.argsort(-top.numbers("loading"), kind="stable"))
+
+
+def _intervals(axes: Axes, weights: Rows, labels: list[str], lanes: int) -> None:
+    places, loadings = np.arange(len(weights)), weights.numbers("loading")
+    marks.name_rows(axes, len(weights), labels, width=1.2 * NAME_WIDTH)
+    axes.set_ylim(lanes - 0.5, -0.5)
+    low, high = weights.numbers("loading_low"), weights.numbers("loading_high")
+    found = discoveries(weights)
+    for side, colour in ((loadings >= 0, marks.RED), (loadings < 0, marks.BLUE)):
+        marks.bars(axes, places[side], low[side], high[side], color=colour, linewidth=1)
+        marks.dots(axes, loadings[side], places[side], found[side], colour)
+    marks.zero_line(axes)
+    axes.locator_params(axis="x", nbins=4)
+
+
+def _loadings(sides: dict[str, Rows], figure: Figure) -> None:
+    """Side by side or, where that would leave no room for the names, one above the other."""
+    tops = {side: _by_loading(weights, MOST_VARIABLES) for side, weights in sides.items()}
+    names = {side: variable_names(top, NAME_WIDTH) for side, top in tops.items()}
+    lanes = [len(top) for top in tops.values()]
+    if sum(max(map(width_of, each)) for each in names.values()) <= NAME_WIDTH:
+        lanes = [max(lanes)] * len(sides)
+        panels = marks.panels(figure, len(sides), 2, 0.75 + 0.14 * lanes[0], 5)
+    else:
+        figure.set_figheight(0.7 * len(sides) + 0.125 * sum(lanes))
+        panels = list(figure.subplots(len(sides), height_ratios=lanes, squeeze=False).flat)
+    for axes, (side, top), count in zip(panels, tops.items(), lanes, strict=True):
+        _intervals(axes, top, names[side], count)
+        some = f": {len(top)} of {len(sides[side]):,}" if len(top) < len(sides[side]) else ""
+        axes.set(title=f"{side} variables{some}", xlabel="Loading")
+
+
+def _networks(blocks: Rows, figure: Figure) -> None:
+    top = _by_loading(blocks, MOST_NETWORKS)
+    (axes,) = marks.panels(figure, 1, 1, 0.6 + 0.16 * len(top), 4.6)
+    _intervals(axes, top, [short(name, 32) for name in top.values("network_a")], len(top))
+    axes.set_xlabel("Mean loading")
+
+
+def _blocks(blocks: Rows, figure: Figure) -> None:
+    pairs = blocks.take(np.flatnonzero([end is not None for end in blocks.values("network_b")]))
+    ends = pairs.values("network_a"), pairs.values("network_b")
+    networks = sorted({*ends[0], *ends[1]}, key=natural_order)
+    place = {name: number for number, name in enumerate(networks)}
+    first, second = (np.array([place[name] for name in end]) for end in ends)
+    means = np.full((len(networks), len(networks)), np.nan)
+    means[first, second] = means[second, first] = pairs.numbers("loading")
+    side = min(6.2, 2.6 + 0.1 * len(networks))
+    figure.set_size_inches(side + 0.9, side)
+    axes = marks.heat_map(figure, means, "Mean loading", marks.symmetric_limits(means))
+    marks.name_cells(axes, np.arange(len(networks)), [short(name, 22) for name in networks])
+    found = discoveries(pairs)
+    marked = np.unique(
+        [np.r_[first[found], second[found]], np.r_[second[found], first[found]]], axis=1
+    )
+    axes.plot(*marked, "o", color=marks.INK, mec="white", mew=0.5, ms=min(4.5, 130 / len(networks)))

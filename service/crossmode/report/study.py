@@ -1,0 +1,115 @@
+"""What both analyses say of a job: who took part, how the data were prepared and split."""
+
+from collections import defaultdict
+
+from crossmode.analyses.result import Result
+from crossmode.analyses.spec import AnalysisSpec, CrossValidation
+from crossmode.data.blocks import as_list
+from crossmode.data.geometry import Edges
+from crossmode.report.parts import Listing
+from crossmode.report.rows import Rows
+from crossmode.report.wording import NO_VALUE, counted, names, sentences, series, short
+
+KEYS = ("id", "session", "run", "condition")
+MOST_REASONS, MOST_IDS = 12, 10
+
+
+def key_columns(rows: Rows) -> list[str]:
+    return [column for column in KEYS if rows.has(column)]
+
+
+def inclusion(result: Result) -> str:
+    rows = Rows(result.tables["rows"])
+    used, subjects = len(rows.where(used=True)), counted(result.n_subjects, "subject")
+    whose = f"{used:,} rows from {subjects}" if used != result.n_subjects else subjects
+    if used == len(rows):
+        return f"The analysis used {whose}. Nobody was left out."
+    return f"The analysis used {whose}, and left out {len(rows) - used:,} of {len(rows):,} rows."
+
+
+def left_out(result: Result) -> Listing | None:
+    rows = Rows(result.tables["rows"]).where(used=False)
+    keys, by_reason = key_columns(rows), defaultdict(list)
+    for row in rows.records():
+        by_reason[row["reason"]].append("/".join(filter(None, map(row.get, keys))) or NO_VALUE)
+    if not by_reason:
+        return None
+    reasons = sorted(by_reason.items(), key=lambda item: -len(item[1]))
+    if rest := [name for _, ids in reasons[MOST_REASONS:] for name in ids]:
+        reasons = [*reasons[:MOST_REASONS], ("other reasons", rest)]
+    return Listing(
+        "Rows that were left out",
+        [
+            {"Reason": short(why, 160), "Rows": f"{len(ids):,}", "Who": names(ids, MOST_IDS)}
+            for why, ids in reasons
+        ],
+        "The job’s table “rows” accounts for every input row.",
+    )
+
+
+def measurements(result: Result, count: int | None) -> str:
+    """X in words. Its width is unknown once a job's models are deleted."""
+    geometry = result.geometry
+    noun = "measurement"
+    if isinstance(geometry, Edges):
+        noun = "connection"
+    elif geometry and geometry.kind == "voxels" and not geometry.times:
+        noun = "voxel"
+    return counted(count, noun) if count else f"the {noun}s"
+
+
+def sample(result: Result) -> str:
+    rows = Rows(result.tables["rows"])
+    used = len(rows.where(used=True))
+    asides = [f"{used:,} observations"] if used != result.n_subjects else []
+    if used < len(rows):
+        asides.append(f"{len(rows) - used:,} of {len(rows):,} input rows were excluded")
+    return counted(result.n_subjects, "subject") + (f" ({'; '.join(asides)})" if asides else "")
+
+
+def confound_names(result: Result, spec: AnalysisSpec) -> str:
+    if result.models:
+        return names(result.models[0].card.inputs.confounds.variables, 12)
+    listed = [block.columns or [] for block in as_list(spec.confounds)]
+    return names([name for each in listed for name in each], 12) if all(listed) else "the confounds"
+
+
+def preparation(result: Result, spec: AnalysisSpec, sides: str) -> str:
+    extras = ["their squares"] * spec.confound_squares
+    extras += ["their pairwise products"] * spec.confound_interactions
+    terms = confound_names(result, spec) + (f", with {series(extras)}," if extras else "")
+    return sentences(
+        "Missing values were filled with means." if spec.missing == "impute" else None,
+        f"The effects of {terms} were regressed out of {sides}." if spec.confounds else None,
+    )
+
+
+def n_splits(result: Result) -> int:
+    return len(Rows(result.tables["splits"]).distinct("split"))
+
+
+def splitting(result: Result, spec: AnalysisSpec) -> str:
+    """The cross-validation as a noun phrase."""
+    cv, clusters = spec.cv or CrossValidation(), [short(c.column) for c in as_list(spec.clusters)]
+    count = n_splits(result)
+    if cv.scheme == "leave_one_out":
+        unit = f"one level of {clusters[0]}" if clusters else "one subject"
+        return f"cross-validation that left out {unit} at a time ({count:,} folds)"
+    if cv.folds:
+        return f"{counted(count, 'predefined test set')} given by {short(cv.folds.column)}"
+    if cv.test_fraction:
+        scheme = f"{counted(count, 'random split')} with {100 * cv.test_fraction:.3g}% held out"
+    else:
+        repeats = f", repeated {cv.repeats} times" if (cv.repeats or 1) > 1 else ""
+        scheme = f"{cv.splits}-fold cross-validation{repeats}"
+    if cv.stratify:
+        scheme += f", stratified by {short(cv.stratify.column)}"
+    return scheme + (
+        f", keeping subjects with the same {clusters[-1]} together" if clusters else ""
+    )
+
+
+def software(result: Result) -> str:
+    provenance = result.provenance
+    version = provenance.versions["crossmode"]
+    return f"The analysis was run in crossmode {version} with random seed {provenance.seed}."
