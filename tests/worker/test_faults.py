@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 from tests.support.child_work import is_alive
@@ -36,6 +37,17 @@ def test_a_job_that_keeps_killing_its_child_fails_and_the_worker_carries_on(serv
     assert job["status"] == "failed"
     assert "after 4 attempts. Its process was killed by SIGKILL" in job["error"]
     assert api.run(study.spec())
+
+
+def test_a_job_that_fails_says_why_and_is_not_tried_again(server):
+    api = server.client
+    study, spoilt = Study.uploaded(api), Study.uploaded(api)
+    ahead, job_id = api.submit(study.long_spec()), api.submit(spoilt.spec())
+    shutil.rmtree(server.home / "datasets" / spoilt.x)
+    api.post(f"/v1/jobs/{ahead}/cancel")
+    job = api.job(job_id, wait=100)
+    assert (job["status"], job["attempt"], "CROSSMODE_HOME" in job["error"]) == ("failed", 1, True)
+    assert job["error"] in api.get(f"/v1/jobs/{job_id}/tables/summary").json()["detail"]
 
 
 def test_cancelling_kills_the_child(server):

@@ -60,6 +60,10 @@ class Parent:
         except (EOFError, ConnectionError):
             os._exit(1)
 
+    def answer(self, value: object) -> None:
+        """Give the parent an outcome, and live on."""
+        self._pipe.send(("returned", value))
+
     def report(self, fraction: float) -> None:
         if time.monotonic() - self._reported >= TICK_SECONDS:
             self._reported = time.monotonic()
@@ -101,6 +105,11 @@ class Child:
     def is_waiting(self) -> bool:
         return not self._pipe.poll()
 
+    @property
+    def bytes_taken(self) -> int:
+        """The memory that it holds beyond what it started with."""
+        return _own_memory(self.pid) - self._bytes_at_rest
+
     def send(self, message: object) -> None:
         # If the child has died, `outcome` says how.
         with suppress(ConnectionError):
@@ -123,7 +132,7 @@ class Child:
                         return value
                     case "raised", error:
                         raise error
-            if _own_memory(self.pid) - self._bytes_at_rest > max_bytes:
+            if self.bytes_taken > max_bytes:
                 raise OverMemoryError(f"{max_bytes / GIB:.3g} GiB")
             if time.monotonic() > deadline:
                 raise OverTimeError(f"{max_seconds:,g} seconds")

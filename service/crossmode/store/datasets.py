@@ -1,5 +1,6 @@
 """Datasets: a row, and a folder that holds the values and the files as they were sent."""
 
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ def read_into(folder: Path, upload: Upload) -> Record:
     """
     files = {"file": upload.file, **upload.companions}
     kept = {role: file for role, file in files.items() if file.path.parent == folder}
-    with storage_errors(), ThreadPoolExecutor(1) as background:
+    with storage_errors(), _spooling_in(folder), ThreadPoolExecutor(1) as background:
         synced = background.map(sync, [*(file.path for file in kept.values()), folder.parent])
         dataset = read_dataset(upload)
         digest = save_dataset(dataset, folder)
@@ -59,6 +60,19 @@ def read_into(folder: Path, upload: Upload) -> Record:
             for role, file in kept.items()
         },
     }
+
+
+@contextmanager
+def _spooling_in(folder: Path) -> Iterator[None]:
+    """Readers' temporary files then land on the data volume, and go with the folder.
+
+    This changes the whole process, so only a child may read a dataset.
+    """
+    usual, tempfile.tempdir = tempfile.tempdir, str(folder)
+    try:
+        yield
+    finally:
+        tempfile.tempdir = usual
 
 
 def add_dataset(connection: Connection, project: str, description: Record) -> None:

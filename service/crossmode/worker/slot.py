@@ -16,6 +16,7 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform
 
 PROGRESS_SECONDS = 0.5
+SMALL_BYTES = 96 * 2**20
 ATTEMPT_OVER = "attempt"
 
 
@@ -42,8 +43,6 @@ class Slot:
             outcome = self._attempt(self._child, claim)
         except LeaseLostError:
             outcome = "ended"
-        finally:
-            self.close()
         seconds = round(time.monotonic() - started, 3)
         log.info("An attempt is over.", extra=ids | {"outcome": outcome, "seconds": seconds})
         self.listener.wake(ATTEMPT_OVER)
@@ -81,11 +80,18 @@ class Slot:
         return "failed"
 
     def _watch(self, child: Child, claim: Claim) -> None:
-        disturbed = threading.Event()
-        with child, self.listener.subscribed([claim.job_id], disturbed.set):
-            child.send(claim)
-            tick = self._lease_keeper(claim, disturbed)
-            child.outcome(self.settings.max_job_memory_bytes, self.settings.max_job_seconds, tick)
+        disturbed, memory = threading.Event(), self.settings.max_job_memory_bytes
+        try:
+            with self.listener.subscribed([claim.job_id], disturbed.set):
+                child.send(claim)
+                tick = self._lease_keeper(claim, disturbed)
+                child.outcome(memory, self.settings.max_job_seconds, tick)
+        except BaseException:
+            self.close()
+            raise
+        # A fresh child would double the time of a small job, so one that stayed small is kept.
+        if child.bytes_taken > min(SMALL_BYTES, memory // 16):
+            self.close()
 
     def _lease_keeper(self, claim: Claim, disturbed: threading.Event) -> Callable[[float], None]:
         """Renewing the lease also records progress, and finds out about a cancellation."""

@@ -1,5 +1,6 @@
 """The kinds of job. A task reads its request from the claim, and ends by publishing."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -29,10 +30,14 @@ TASKS: dict[str, Callable[[Attempt], None]] = {"analysis": run_analysis, "import
 
 
 def perform(parent: Parent, settings: Settings) -> None:
-    """A child's whole life: connect while there is nothing to do, then make one attempt."""
+    """A child's whole life: connect while there is nothing to do, then attempt what it is sent."""
     store = Store(settings)
     with suppress(UnavailableError):
         store.defer_checkpoints()
-    claim = parent.receive()
-    with suppress(LeaseLostError):
-        TASKS[claim.kind](Attempt(store, claim, parent.report))
+    while True:
+        claim = parent.receive()
+        with suppress(LeaseLostError):
+            TASKS[claim.kind](Attempt(store, claim, parent.report))
+        parent.answer(None)
+        # Unmap the job's datasets, which may be deleted next.
+        gc.collect()
