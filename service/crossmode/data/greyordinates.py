@@ -32,6 +32,11 @@ def pack_axis(axis: Any) -> str:
 
 
 def unpack_axis(packed: str) -> Any:
+    return parse_axis(unpack(packed))
+
+
+def parse_axis(xml: bytes) -> Any:
+    """The first axis of a CIFTI header."""
     parser: Any = Cifti2Parser()
-    parser.parse(string=unpack(packed))
+    parser.parse(string=xml)
     return parser.header.get_axis(0)

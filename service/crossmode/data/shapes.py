@@ -144,11 +144,11 @@ def _volume(geometry: Voxels | Parcels, named: Weights) -> NDArray[np.float32]:
         indices = indices[(indices < shape).all(axis=1)]
         volume = np.full((*shape, n_times), np.nan, dtype=np.float32)
         volume[tuple(indices.T)] = _by_time(voxel_names(indices), geometry.times, named)
-    return volume if geometry.times else volume[..., 0]
+    return np.asarray(volume if geometry.times else volume[..., 0])
 
 
 def _filled(values: NDArray[Any]) -> NDArray[np.float32]:
-    return np.asarray(np.nan_to_num(values.astype(np.float32), copy=False))
+    return np.asarray(np.where(np.isnan(values), 0, values), dtype=np.float32)
 
 
 def _csv(corner: str, rows: list[str], columns: list[str], values: Floats) -> ShapedFile:

@@ -51,6 +51,8 @@ def test_rows_follow_their_ids_whatever_the_order_in_the_archive(tmp_path, name)
         (["fc_0010.txt", "fc_0011.txt"], {}, {"id": ["0010", "0011"]}),
         (["a/101/fc.txt", "a/102/fc.txt"], {}, {"id": ["101", "102"]}),
         (["nyu/101/101_fc.txt", "ucla/102/102_fc.txt"], {}, {"id": ["101", "102"]}),
+        (["sub-01-fc.txt", "sub-02-fc.txt"], {}, {"id": ["sub-01", "sub-02"]}),
+        (["1.netcc", "2.netcc", "notes.txt"], {"files": "*.netcc"}, {"id": ["1", "2"]}),
         (["../../1.txt", "/2.txt"], {}, {"id": ["1", "2"]}),
         (["sub-1_task-a_run-1.txt", "sub-2_task-a_run-2.txt"], {}, {"id": ["sub-1", "sub-2"]}),
         (
@@ -93,6 +95,7 @@ def test_a_subjects_table_must_say_which_file_is_whose(tmp_path):
         ({f"{n}.txt": text(STACK[0]) for n in "12"}, {"id_pattern": "{name}"}, "must hold {id}"),
         ({f"{n}.txt": text(STACK[0]) for n in "12"}, {"files": "*.tsv"}, "'1.txt', '2.txt'"),
         ({f"{n}.npy": npy(np.ones((3, 9))) for n in "12"}, {}, "options.content"),
+        ({f"{n}.csv": "id,a,b\nx,1,2\ny,3,5\nz,4,1\n" for n in "12"}, {}, "one by one"),
         ({"notes.pdf": "?"}, {}, "no matrix, time series or image"),
     ],
 )

@@ -1,3 +1,4 @@
+import struct
 import tracemalloc
 
 import h5py
@@ -86,6 +87,24 @@ def test_ids_and_column_names_come_from_the_arrays_beside_the_values(tmp_path, n
     assert (keys(dataset), dataset.columns) == ({"id": IDS}, NAMES)
 
 
+def matlab_object(name):
+    """A variable of MATLAB's class `string`, as a v5 file stores it."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    words = b"".join(element(1, word) for word in (name.encode(), b"MCOS", b"string"))
+    handle = mat(x=np.uint32([0xDD000000, 2, 1, 1, 1, 1]))[128:]
+    return element(14, element(6, struct.pack("<II", 17, 0)) + words + handle)
+
+
+def test_a_matlab_object_is_an_error_only_where_it_is_needed(tmp_path):
+    path = write(tmp_path / "x.mat", mat(X=VALUES) + matlab_object("note"))
+    assert_array_equal(read(path).values, VALUES)
+    with pytest.raises(InvalidInputError, match=r"'ids' is a MATLAB object.*cellstr"):
+        read(write(path, mat(X=VALUES) + matlab_object("ids")))
+
+
 def test_numeric_ids_lose_their_decimal_point_and_show_which_axis_is_subjects(tmp_path):
     dataset = read(write(tmp_path / "x.mat", mat(X=VALUES.T, subjects=[50003.0, 7, 8])))
     assert keys(dataset) == {"id": ["50003", "7", "8"]}
@@ -107,6 +126,12 @@ def test_the_subjects_companion_gives_ids_in_order(tmp_path, listed):
     assert keys(read(path, subjects=write(tmp_path / "s.csv", listed))) == {"id": IDS}
 
 
+def test_the_subjects_companion_cannot_swap_a_file_s_own_ids(tmp_path):
+    np.savez(tmp_path / "x.npz", values=VALUES, ids=list("abc"))
+    with pytest.raises(InvalidInputError, match="ids of its own"):
+        read(tmp_path / "x.npz", subjects=write(tmp_path / "s.txt", "b\na\nc\n"))
+
+
 def test_missing_codes_are_blanked_without_changing_the_file(tmp_path):
     values = np.random.default_rng(0).normal(100, 15, size=(30, 2))
     values[3, 1] = -9999
@@ -120,6 +145,7 @@ def test_missing_codes_are_blanked_without_changing_the_file(tmp_path):
     ("arrays", "message"),
     [
         ({"x": VALUES, "y": VALUES}, r"options.variable to one of 'x \(3 × 4\)', 'y \(3 × 4\)'"),
+        ({"rois": VALUES, "age": [5, 6, 7]}, "several arrays"),
         ({"x": VALUES, "ids": ["a", "b"]}, "2 entries.*3 subjects"),
         ({"x": VALUES, "columns": ["a", "b"]}, "names 2 columns"),
         ({"x": VALUES, "columns": list("abca")}, "repeats 'a'"),

@@ -26,7 +26,7 @@ from crossmode.errors import InvalidInputError, listing
 def read_archive(upload: Upload) -> Dataset:
     with ExitStack() as stack:
         members = stack.enter_context(open_archive(upload.file, upload.limits))
-        if len(members) == 1 and not family(members[0].name) and is_table(members[0].name):
+        if len(members) == 1 and is_table(members[0].name):
             contents = Contents(members, [], {}, [])
         else:
             contents = sort_members(members, upload.options)
@@ -57,7 +57,8 @@ def _is_whole_study(contents: Contents, upload: Upload) -> bool:
     options, name = upload.options, contents.data[0].name
     one_subject = "sub" in entities(name) or MATRIX_FILE.search(name) or options.id_pattern
     sheet = family(name) == "text" and (options.content or options.connectivity)
-    return len(contents.data) == 1 and not (one_subject or sheet or contents.confounds)
+    is_known = bool(family(name)) or is_table(name)
+    return len(contents.data) == 1 and is_known and not (one_subject or sheet or contents.confounds)
 
 
 def _read_members(members: list[Member], confound_files: list[Member], upload: Upload) -> Dataset:

@@ -50,11 +50,12 @@ def read_arrays(upload: Upload) -> Dataset:
     labels = labels_beside(chosen, variables)
     if options.id_column and (ids := find(variables, options.id_column)):
         labels["id"] = ids
-    keys = ordered_subjects(upload) or {
+    own: Keys = {
         role: Key(column=labels[role].name, values=labels[role].cells(upload.limits))
         for role in get_args(KeyRole)
         if role in labels
     }
+    keys = _merged(own, ordered_subjects(upload))
     unused = [each.name for each in variables if each not in (chosen, *labels.values())]
     notices = [f"Read {listing([chosen.name])}, and not {listing(unused)}."] if unused else []
     if len(chosen.shape) > 3:
@@ -68,6 +69,19 @@ def read_arrays(upload: Upload) -> Dataset:
     if options.connectivity or options.content not in (None, "table"):
         return _one_subject(upload)
     return _table(chosen, labels.get("columns") or labels.get("regions"), keys, notices, upload)
+
+
+def _merged(own: Keys, listed: Keys) -> Keys:
+    """The `subjects` companion may rename a file's subjects, but never swap them."""
+    if "id" in own and listed:
+        old, new = own["id"].values, listed["id"].values
+        if old != new and set(old) & set(new):
+            raise InvalidInputError(
+                f"The file has ids of its own, {listing(old, 3)}, and `subjects` lists them "
+                f"differently: {listing(new, 3)}. Leave `subjects` out.",
+                "subjects",
+            )
+    return own | listed
 
 
 def _one_subject(upload: Upload) -> Dataset:

@@ -37,7 +37,7 @@ class Regions:
         networks = networks or [
             found[1] if (found := SCHAEFER_NETWORK.match(name)) else None for name in names
         ]
-        return cls(names, networks if any(networks) else None, numbers and list(map(str, numbers)))
+        return cls(names, networks if any(networks) else None, [*map(str, numbers or ())] or None)
 
     def take(self, places: Sequence[int]) -> "Regions":
         networks = self.networks and [self.networks[place] for place in places]

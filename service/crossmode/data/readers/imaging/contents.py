@@ -51,9 +51,9 @@ def sort_members(members: list[Member], options: ArrayOptions) -> Contents:
     taken = {*confounds, *companions.values()}
     candidates = [member for member in known if member not in taken]
     if options.files:
-        # A file of a kind that is not known is taken for text, if it is asked for.
-        candidates = candidates or members
-        candidates = [member for member in candidates if matches(member.name, options.files)]
+        # A file of an unknown kind is taken for text, if nothing else matches.
+        asked = [m for m in members if m not in taken and matches(m.name, options.files)]
+        candidates = [member for member in asked if family(member.name)] or asked
     data = _of_one_family(_likeliest(candidates, options))
     if not data:
         raise InvalidInputError(
@@ -144,7 +144,8 @@ def _of_one_family(members: list[Member]) -> list[Member]:
     families = defaultdict(list)
     for member in members:
         families[family(member.name)].append(member)
-    most, second, *_ = [*sorted(families.values(), key=len, reverse=True), [], []]
+    ranked: list[list[Member]] = [*sorted(families.values(), key=len, reverse=True), [], []]
+    most, second = ranked[:2]
     if 2 * len(second) > len(most):
         raise InvalidInputError(
             f"The archive holds several kinds of file, such as {listing([most[0].name])} and "

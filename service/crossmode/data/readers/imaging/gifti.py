@@ -21,6 +21,7 @@ from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 HEMISPHERE = re.compile(r"(?<![^/_.-])(?:hemi-)?(L|R|lh|rh|left|right)[/_.]")
+NO_MEASUREMENTS = ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE", "NIFTI_INTENT_LABEL")
 TIME_SERIES_INTENT = 2001
 Structures = tuple[tuple[str, int], ...]
 
@@ -86,8 +87,10 @@ def _check_arrays(content: bytes, name: str, limits: Limits) -> None:
         encoding = array.get("Encoding")
         if encoding == "ExternalFileBinary":
             raise InvalidInputError(f"{listing([name])} keeps its values in another file.")
-        if array.get("Intent") in ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE"):
-            raise InvalidInputError(f"{listing([name])} is a mesh, and has no values on it.")
+        if array.get("Intent") in NO_MEASUREMENTS:
+            raise InvalidInputError(
+                f"{listing([name])} is a mesh or an atlas, with no measurements."
+            )
         size = abs(math.prod(int(n) for key, n in array.items() if re.fullmatch(r"Dim\d", key)))
         total += size
         check_values(name, (total,), np.dtype(np.float32), limits)

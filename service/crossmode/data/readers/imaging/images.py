@@ -15,7 +15,7 @@ from crossmode.data.readers.imaging.gifti import read_gifti
 from crossmode.data.readers.imaging.measurements import Keys
 from crossmode.data.readers.imaging.nifti import Nifti, Sampler, without_empty_voxels
 from crossmode.data.readers.imaging.paths import entities
-from crossmode.data.readers.imaging.scans import Scan, stacked
+from crossmode.data.readers.imaging.scans import Form, Scan, stacked
 from crossmode.data.readers.sizes import check_expanded, check_shape
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError
@@ -86,7 +86,7 @@ def image_reader(n_files: int, upload: Upload) -> Callable[[File], Scan]:
         else:
             check_shape(n_files, image.n_volumes * sampler.n_places, upload.limits)
         values = np.array(list(sampler.frames(image)))
-        form = "series" if len(values) > 1 else "map"
+        form: Form = "series" if len(values) > 1 else "map"
         return Scan(file.name, form, values, sampler.space, notices=sampler.notices)
 
     return read

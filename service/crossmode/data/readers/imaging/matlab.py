@@ -1,5 +1,6 @@
 """MATLAB files. Version 7.3 is HDF5; the earlier ones are read by SciPy."""
 
+import io
 import math
 import struct
 import zlib
@@ -18,7 +19,9 @@ from crossmode.data.readers.imaging.variables import Array, Variable, check_valu
 from crossmode.limits import Limits
 
 HEADER_BYTES = 128
+START_BYTES = 4096
 COMPRESSED = 15
+OBJECT = 17
 NUMBER_TYPES = {"double": "f8", "single": "f4", "logical": "u1", "sparse": "f8"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -29,17 +32,15 @@ def matlab_variables(path: Path, limits: Limits) -> list[Variable]:
         version = matfile_version(file)[0]
     if version == 2:
         return hdf5_variables(path, limits)
-    if version == 1:
-        sizes = list(_expanded_sizes(path))
-        check_members(len(sizes), sum(sizes), limits)
-        check_values("The largest variable", (max(sizes, default=0) // 8,), np.dtype(float), limits)
     variables, containers = [], []
-    for name, shape, kind in whosmat(str(path), appendmat=False):
+    for name, shape, kind in _contents(path, limits) if version else whosmat(str(path), False):
         if name.startswith("__"):
             continue
         if kind in NUMBER_TYPES:
             dtype = np.dtype(NUMBER_TYPES[kind])
             variables.append(Variable(name, shape, dtype, partial(_numbers, path, name, dtype)))
+        elif kind == "opaque":
+            variables.append(Variable.unreadable(name, MATLAB_OBJECT))
         else:
             check_members(math.prod(shape), 0, limits)
             containers.append(name)
@@ -48,17 +49,31 @@ def matlab_variables(path: Path, limits: Limits) -> list[Variable]:
     return variables
 
 
-def _expanded_sizes(path: Path) -> Iterator[int]:
-    """Each variable's size in bytes, from its tag, so that nothing large is expanded unseen."""
+def _contents(path: Path, limits: Limits) -> Iterator[tuple[str, tuple[int, ...], str]]:
+    """Each variable's name, shape and class, from its first bytes.
+
+    SciPy is shown one variable at a time, since it fails on a file that has an object in it, and
+    does not tell how far a struct or a cell array will expand.
+    """
+    count = total = 0
     with path.open("rb") as file:
-        tag = struct.Struct("<II" if file.read(HEADER_BYTES).endswith(b"IM") else ">II")
-        while start := file.read(tag.size):
-            kind, size = tag.unpack(start)
-            following = file.tell() + size
+        header = file.read(HEADER_BYTES)
+        order = "<" if header.endswith(b"IM") else ">"
+        while start := file.read(START_BYTES):
+            kind, size = struct.unpack_from(f"{order}II", start)
+            file.seek(8 + size - len(start), 1)
             if kind == COMPRESSED:
-                size = tag.unpack(zlib.decompressobj().decompress(file.read(1024), tag.size))[1]
-            yield size
-            file.seek(following)
+                start = zlib.decompressobj().decompress(start[8 : 8 + size], START_BYTES)
+            _, size, _, _, flags, _, name_tag, name_size = struct.unpack_from(f"{order}8I", start)
+            count, total = count + 1, total + size
+            check_members(count, total, limits)
+            check_values("A variable", (size // 8,), np.dtype(float), limits)
+            if flags & 0xFF != OBJECT:
+                yield from whosmat(io.BytesIO(header + start[: 8 + size]))
+            else:
+                # A name of up to four bytes is packed into its tag.
+                place, length = (28, name_tag >> 16) if name_tag >> 16 else (32, name_size)
+                yield start[place : place + length].decode(), (), "opaque"
 
 
 def _load(path: Path, names: list[str]) -> dict[str, Any]:

@@ -138,7 +138,7 @@ class Sampler:
         if "atlas" not in given:
             check_shape(1, int(inside.sum()), upload.limits)
         indices = np.argwhere(inside)
-        voxels = np.ravel_multi_index(tuple(indices.T), grid.shape, order="F")
+        voxels = np.asarray(np.ravel_multi_index(tuple(indices.T), grid.shape, order="F"))
         if "atlas" in given:
             space, order, starts = _regions(given["atlas"][1], inside, grid, upload)
             notice = f"Values are means over the atlas's {len(starts):,} regions."

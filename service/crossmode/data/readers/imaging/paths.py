@@ -57,14 +57,17 @@ def scan_marks(paths: list[str]) -> Sequence[Hashable]:
     if all("sub" in entities(path) for path in paths):
         names = ("sub", "ses", "task", "acq", "dir", "run")
         return [tuple(map(entities(path).get, names)) for path in paths]
-    return [frozenset(pieces) for pieces in zip(*_varying(paths), strict=True)] or [None] * len(
-        paths
-    )
+    levels = _varying(paths)
+    return [frozenset(level[index] for level in levels) for index in range(len(paths))]
 
 
 def _by_entities(paths: list[str]) -> Keys:
     found = [entities(path) for path in paths]
-    keys: Keys = {"id": Key(column="participant_id", values=[f"sub-{e['sub']}" for e in found])}
+    # In sub-01-rest.txt, what follows the label is a suffix that all the files share.
+    words = [each["sub"].split("-") for each in found]
+    shared = _shared([each[:0:-1] for each in words]) if len(paths) > 1 else 0
+    ids: Cells = ["-".join(["sub", *each[: len(each) - shared]]) for each in words]
+    keys: Keys = {"id": Key(column="participant_id", values=ids)}
     for role, names in ROLE_ENTITIES.items():
         # A run or task is a key only where it tells one subject's files apart.
         used = [name for name in names if role == "session" or _varies_within(found, name)]

@@ -75,7 +75,7 @@ class MatrixReader:
         if len(lines) != n_head + len(matrix.values) or self._options.decimal == ",":
             return None
         delimiter = max(DELIMITERS, key=lines[-1].count)
-        labels = matrix.row_labels and [line.partition(delimiter)[0] for line in lines[n_head:]]
-        layout = _Layout(matrix, delimiter, lines[:n_head], labels or None)
+        labels = [line.partition(delimiter)[0] for line in lines[n_head:]]
+        layout = _Layout(matrix, delimiter, lines[:n_head], labels if matrix.row_labels else None)
         again = layout.read(content, self._limits)
         return layout if again and np.array_equal(again.values, matrix.values, True) else None

@@ -34,7 +34,9 @@ def read_sheet(file: File, upload: Upload, read_text: MatrixReader) -> Scan:
     values, header, row_labels = sheet.values, sheet.header, sheet.row_labels
     if options.transpose != (options.content == "signals"):
         values, header, row_labels = values.T, row_labels, header
-    form = _form(file.name, values.shape, bool(header and not row_labels), upload)
+    # Time points have no names, and regions may.
+    timed = not row_labels and (bool(header) or values.shape[0] > values.shape[1])
+    form = _form(file.name, values.shape, timed, upload)
     if form == "map":
         header = header if len(values) == 1 else row_labels if values.shape[1] == 1 else None
         values = values.reshape(1, -1)
@@ -102,7 +104,7 @@ def _numbers(file: File, variable: str | None, upload: Upload, read_text: Matrix
     return Matrix(header, row_labels, values)
 
 
-def _form(name: str, shape: tuple[int, ...], regions_across: bool, upload: Upload) -> Form:
+def _form(name: str, shape: tuple[int, ...], timed: bool, upload: Upload) -> Form:
     options = upload.options
     if options.connectivity or options.content in ("time_series", "signals"):
         return "series"
@@ -110,11 +112,11 @@ def _form(name: str, shape: tuple[int, ...], regions_across: bool, upload: Uploa
         return "map"
     if shape[0] == shape[1]:
         return "matrix"
-    if options.content is None and (shape[0] > shape[1] or regions_across):
+    if options.content is None and timed:
         return "series"
     raise InvalidInputError(
         f"{listing([name])} is {dimensions(shape)}, which is not a square matrix. For time series, "
         "set options.content to 'time_series', with options.transpose if regions are in rows; "
-        "for channels × time, set it to 'signals'.",
+        "for channels × time, set it to 'signals'. Upload tables of subjects one by one.",
         "options.content",
     )

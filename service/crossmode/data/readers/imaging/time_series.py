@@ -23,10 +23,10 @@ def correlated(scan: Scan, measure: Connectivity, confounds: Floats | None) -> S
     """The region × region matrix of a series. A region with no values gets missing edges."""
     series = np.asarray(scan.values, dtype=np.float64)
     notices = [f"Time series (time in rows) were turned into {MEASURES[measure]}."]
-    covered = ~np.isnan(series).all(axis=0)
+    covered = np.asarray(~np.isnan(series).all(axis=0))
     if np.isinf(series).any() or not covered.any():
         raise InvalidInputError(f"{listing([scan.source])} holds an infinite value, or no value.")
-    complete = ~np.isnan(series[:, covered]).any(axis=1)
+    complete = np.asarray(~np.isnan(series[:, covered]).any(axis=1))
     if not complete.all():
         notices.append("Time points with a missing value were left out.")
     if confounds is not None:
@@ -88,9 +88,9 @@ def _correlations(scores: Floats, measure: Connectivity) -> Floats:
         return covariance
     matrix = _shrunk(scores, covariance)
     if measure == "partial":
-        matrix = np.linalg.inv(matrix)
+        matrix = np.asarray(np.linalg.inv(matrix))
     scale = np.sqrt(np.diag(matrix))
-    return (-1 if measure == "partial" else 1) * matrix / np.outer(scale, scale)
+    return np.asarray((-1 if measure == "partial" else 1) * matrix / np.outer(scale, scale))
 
 
 def _shrunk(scores: Floats, covariance: Floats) -> Floats:

@@ -20,7 +20,7 @@ MAX_LABEL_BYTES = 2**28
 # A connectome has a little over two values for each edge that is kept.
 VALUES_PER_CELL = 3
 LABEL_NAMES = {
-    "id": r"e?ids?|(sub|subj|subject|participant)s?_?(ids?|list|names?)?",
+    "id": r"e?ids?|(sub|subj|subject|participant|patient|record)s?_?(ids?|list|names?)?",
     "session": r"sessions?",
     "run": r"runs?",
     "condition": r"conditions?",
@@ -62,6 +62,9 @@ class Variable:
     def role(self) -> str | None:
         """What it labels, going by its name."""
         last = self.name.rpartition(".")[2].lower()
+        # A lone number is a count or a setting, and a matrix is data.
+        if self.is_numeric and not 1 < self.size == max(self.shape, default=0):
+            return None
         return next(
             (role for role, names in LABEL_NAMES.items() if re.fullmatch(names, last)), None
         )
@@ -129,11 +132,7 @@ def labels_beside(chosen: Variable, variables: list[Variable]) -> dict[str, Vari
         each.role: each
         for level in ("", parent)
         for each in reversed(variables)
-        if each.role
-        and each is not chosen
-        and each.name.rpartition(".")[0] == level
-        # A lone number is a count or a setting, and a matrix is data.
-        and not (each.is_numeric and not 1 < each.size == max(each.shape, default=0))
+        if each.role and each is not chosen and each.name.rpartition(".")[0] == level
     }
 
 
