@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crossmode.analyses.predict import models, sparse
-from crossmode.analyses.spec import AnalysisSpec
+from crossmode.analyses.spec import AnalysisSpec, CrossValidation
 from crossmode.data.blocks import Blocks, StrictModel
 
 Model = Annotated[
@@ -48,6 +48,8 @@ class PredictSpec(AnalysisSpec):
     """The scores to predict. A categorical column is classified."""
     models: Annotated[list[Model], Field(min_length=1, max_length=50)] | None = None
     """The models to compare, on the same splits. By default auto, rrr, cca and pls."""
+    cv: CrossValidation | None = None
+    """Unless set, 100 shuffled splits of 75/25, or 10 folds above 5,000 subjects."""
     rank_normal: bool = False
     """Fit each score's normal scores, as learned on the training rows, in place of its values."""
     permutations: Annotated[int, Field(ge=0)] = 0

@@ -45,7 +45,7 @@ def penalty_grid(regression: Regression) -> Floats:
     """From the intercept-only model down to where no eigenvalue feels the penalty."""
     values = regression.principal.eigenvalues
     if not len(values):
-        return np.ones(1)
+        return np.ones(1 + GRID_POINTS)
     largest = values[0]
     # Near p = n the smallest eigenvalues are noise, which chance would now and then reward.
     spare = 1 - len(values) / regression.gram.dof
