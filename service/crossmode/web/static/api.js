@@ -1,14 +1,19 @@
 // Calls to the REST API. A failure is thrown as a Problem.
 
 export class Problem extends Error {
-  constructor({ detail, status = 0, errors = [] }) {
+  constructor({ detail, errors = [] }) {
     super(detail);
-    Object.assign(this, { status, errors });
+    this.errors = errors;
   }
 }
 
 const unreachable = () =>
   new Problem({ detail: "The service did not answer. Check that it is running, and try again." });
+
+function refusal(url, status, problem) {
+  if (status === 401 && url !== "/session") dispatchEvent(new Event("signedout"));
+  return new Problem({ detail: `The service answered with status ${status}.`, ...problem });
+}
 
 /** A template tag that escapes each value: path`/v1/jobs/${id}`. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -34,6 +39,14 @@ export async function getAll(url, query = {}) {
   return items;
 }
 
+/** A download that may be refused for a reason worth showing, which a link could not do. */
+export async function getFile(url) {
+  const answer = await fetch(url).catch(() => Promise.reject(unreachable()));
+  if (!answer.ok) throw refusal(url, answer.status, await answer.json().catch(() => null));
+  const [, name] = answer.headers.get("Content-Disposition").match(/([^"']+)"?$/);
+  return new File([await answer.blob()], decodeURIComponent(name));
+}
+
 /** `body` is a FormData, or anything else to send as JSON. Unlike fetch, this reports progress. */
 export function send(method, url, body, onProgress) {
   return new Promise((resolve, reject) => {
@@ -45,9 +58,7 @@ export function send(method, url, body, onProgress) {
     request.onerror = () => reject(unreachable());
     request.onload = () => {
       if (request.status < 400) return resolve(request.response);
-      if (request.status === 401 && url !== "/session") dispatchEvent(new Event("signedout"));
-      const detail = `The service answered ${request.status} ${request.statusText}.`;
-      reject(new Problem({ detail, ...request.response, status: request.status }));
+      reject(refusal(url, request.status, request.response));
     };
     if (body === undefined || body instanceof FormData) return request.send(body);
     request.setRequestHeader("Content-Type", "application/json");

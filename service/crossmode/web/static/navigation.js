@@ -6,3 +6,9 @@ export function go(address) {
 }
 
 export const refresh = () => dispatchEvent(new HashChangeEvent("hashchange"));
+
+/** A page's `signal` aborts when it is left, which may be before it has been drawn. */
+export function onLeaving(signal, stop) {
+  if (signal.aborted) stop();
+  else signal.addEventListener("abort", stop);
+}

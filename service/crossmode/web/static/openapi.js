@@ -28,3 +28,11 @@ export function members({ oneOf, discriminator }) {
   const tagOf = (member) => member.properties[discriminator.propertyName].const;
   return new Map(oneOf.map(resolve).map((member) => [tagOf(member), member]));
 }
+
+/** The query parameters of a GET, as the schema of one object. */
+export function querySchema(path) {
+  const call = structuredClone(description.paths[path].get);
+  const inQuery = call.parameters.filter((parameter) => parameter.in === "query");
+  const properties = Object.fromEntries(inQuery.map(({ name, schema }) => [name, schema]));
+  return { description: call.description, properties };
+}

@@ -10,7 +10,10 @@ const BOUNDS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiv
 
 const joined = (items, separator) => items.flatMap((item, at) => (at ? [separator, item] : [item]));
 const paragraphs = (text) =>
-  (text ?? "").replaceAll("**", "").split("\n\n").map((part) => part && h("p", prose(part)));
+  (text ?? "")
+    .replaceAll("**", "")
+    .split("\n\n")
+    .map((part) => part && h("p", prose(part)));
 
 function typeOf(schema) {
   const name = referenceName(schema);
@@ -18,7 +21,11 @@ function typeOf(schema) {
   const choices = schema.anyOf ?? schema.oneOf;
   if (choices) return joined(choices.map(typeOf), " | ");
   const values = schema.enum ?? (schema.const && [schema.const]);
-  if (values) return joined(values.map((value) => h("code", JSON.stringify(value))), " | ");
+  if (values)
+    return joined(
+      values.map((value) => h("code", JSON.stringify(value))),
+      " | ",
+    );
   if (schema.items) return ["[", typeOf(schema.items), ", …]"];
   if (schema.additionalProperties?.constructor === Object) {
     return ["{name: ", typeOf(schema.additionalProperties), "}"];
@@ -35,7 +42,10 @@ function fieldTable(name, fields) {
     h(
       "span",
       prose(each.description ?? each.schema.description),
-      each.schema.default !== undefined && [" Default: ", h("code", JSON.stringify(each.schema.default))],
+      each.schema.default !== undefined && [
+        " Default: ",
+        h("code", JSON.stringify(each.schema.default)),
+      ],
     ),
   ];
   return fields.length > 0 && table(name, ["Name", "Type", "Meaning"], fields.map(row));
@@ -43,7 +53,11 @@ function fieldTable(name, fields) {
 
 function shape(name, schema) {
   if (!schema.properties) return h("p", typeOf(schema));
-  const described = ([key, own]) => ({ name: key, schema: own, required: schema.required?.includes(key) });
+  const described = ([key, own]) => ({
+    name: key,
+    schema: own,
+    required: schema.required?.includes(key),
+  });
   return fieldTable(name, Object.entries(schema.properties).map(described));
 }
 
@@ -52,11 +66,17 @@ function body([type, { schema, examples = {} }]) {
     h("p.muted", summary ?? name),
     h("pre", JSON.stringify(value, null, 2)),
   ];
-  return [h("h3", "Body: ", h("code", type)), shape("Body", schema), Object.entries(examples).map(example)];
+  return [
+    h("h3", "Body: ", h("code", type)),
+    shape("Body", schema),
+    Object.entries(examples).map(example),
+  ];
 }
 
 function answer([status, { description: meaning, content = {} }]) {
-  const kinds = Object.entries(content).map(([type, { schema }]) => (schema?.$ref ? typeOf(schema) : type));
+  const kinds = Object.entries(content).map(([type, { schema }]) =>
+    schema?.$ref ? typeOf(schema) : type,
+  );
   return [status, h("span", joined(kinds, " | ")), h("span", prose(meaning))];
 }
 
@@ -64,7 +84,12 @@ const operation = (call) =>
   h(
     "details.call",
     { id: call.operationId },
-    h("summary", h("span.verb", call.verb.toUpperCase()), h("code", call.path), h("span.muted", call.summary)),
+    h(
+      "summary",
+      h("span.verb", call.verb.toUpperCase()),
+      h("code", call.path),
+      h("span.muted", call.summary),
+    ),
     paragraphs(call.description),
     fieldTable("Parameters", call.parameters ?? []),
     Object.entries(call.requestBody?.content ?? {}).map(body),
@@ -73,7 +98,13 @@ const operation = (call) =>
   );
 
 const definition = ([name, schema]) =>
-  h("details.call", { id: name }, h("summary", h("code", name)), paragraphs(schema.description), shape(name, schema));
+  h(
+    "details.call",
+    { id: name },
+    h("summary", h("code", name)),
+    paragraphs(schema.description),
+    shape(name, schema),
+  );
 
 function reveal() {
   const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
@@ -86,7 +117,9 @@ const calls = Object.entries(description.paths).flatMap(([path, verbs]) =>
   Object.entries(verbs).map(([verb, call]) => ({ path, verb, ...call })),
 );
 const byTag = [...Map.groupBy(calls, (call) => call.tags?.[0] ?? "other")];
-const schemas = Object.entries(description.components.schemas).sort(([a], [b]) => a.localeCompare(b));
+const schemas = Object.entries(description.components.schemas).sort(([a], [b]) =>
+  a.localeCompare(b),
+);
 const keys = Object.values(description.components.securitySchemes).map((key) => key.description);
 fill(
   document.querySelector("main"),
@@ -94,7 +127,11 @@ fill(
     lead: `Version ${description.info.version}`,
     actions: h("a.button", { href: "/openapi.json" }, "openapi.json"),
   }),
-  card(null, paragraphs(description.info.description), h("p", h("code", "Authorization: Bearer KEY"), ": ", keys.map(prose))),
+  card(
+    null,
+    paragraphs(description.info.description),
+    h("p", h("code", "Authorization: Bearer KEY"), ": ", keys.map(prose)),
+  ),
   byTag.map(([tag, own]) => card(labelOf(tag), own.map(operation))),
   card("Schemas", schemas.map(definition)),
 );

@@ -12,6 +12,7 @@ const LABELS = new Map(
     r2: "R²",
     r: "Correlation (r)",
     auc: "AUC",
+    fdr: "False discovery rate",
   }),
 );
 
@@ -36,7 +37,7 @@ export function bytes(size) {
 }
 
 /** Any JSON value, in short. A fraction keeps four significant digits. */
-export function brief(value) {
+export function brief(value, mostItems = 12) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number") {
@@ -44,10 +45,24 @@ export function brief(value) {
     return Math.abs(value) < 1e-4 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
   }
   if (Array.isArray(value)) {
-    const rest = value.length > 12 ? ` and ${whole(value.length - 12)} more` : "";
-    return value.slice(0, 12).map(brief).join(", ") + rest;
+    const rest = value.length > mostItems ? ` and ${whole(value.length - mostItems)} more` : "";
+    return (
+      value
+        .slice(0, mostItems)
+        .map((item) => brief(item))
+        .join(", ") + rest
+    );
   }
   if (typeof value === "string") return value;
   const given = Object.entries(value).filter(([, each]) => each !== null);
   return given.map(([name, each]) => `${name}: ${brief(each)}`).join("; ");
+}
+
+/** How to write a column's numbers: all to the same decimal place, unless that would hide one. */
+export function numberStyle(numbers) {
+  if (numbers.every(Number.isInteger)) return String;
+  const largest = Math.max(...numbers.map(Math.abs));
+  const places = Math.min(6, Math.max(2, 3 - Math.floor(Math.log10(largest))));
+  const isHidden = (number) => number !== 0 && Math.abs(number) < 10 ** -places;
+  return (number) => (isHidden(number) ? number.toExponential(1) : number.toFixed(places));
 }

@@ -12,20 +12,27 @@ const MOST_CHIPS = 24;
 
 const isPattern = (text) => /[*?]/.test(text);
 
-function finder(dataset) {
+function finder(dataset, takesIds = false) {
   return async (search) => {
-    const page = await get(path`/v1/datasets/${dataset.id}/columns`, { search, limit: MOST_LISTED });
-    const found = page.items.map((item) => ({ name: item[page.columns[0]], kind: item.kind }));
-    return { found, total: page.total };
+    const page = await get(path`/v1/datasets/${dataset.id}/columns`, {
+      search,
+      limit: MOST_LISTED,
+    });
+    const found = page.items.filter((column) => takesIds || column.kind !== "id");
+    return { found, total: page.total - (page.items.length - found.length) };
   };
 }
 
 /** One column, with suggestions. */
 export function columnControl(schema, value, { dataset }) {
-  const [list, find] = [h("datalist", { id: newId() }), latestOnly(finder(dataset))];
+  const [list, find] = [h("datalist", { id: newId() }), latestOnly(finder(dataset, true))];
   const option = ({ name }) => h("option", { value: name });
   // Without suggestions, the name can still be typed.
-  const suggest = (text) => find(text).then(({ found }) => fill(list, found.map(option)), () => {});
+  const suggest = (text) =>
+    find(text).then(
+      ({ found }) => fill(list, found.map(option)),
+      () => {},
+    );
   const input = searchBox(suggest, { list: list.id, value, onfocus: () => suggest(input.value) });
   return { element: [input, list], input, read: () => input.value || undefined };
 }
@@ -33,8 +40,12 @@ export function columnControl(schema, value, { dataset }) {
 /** Any number of columns, by name or by pattern. */
 export function columnsControl(schema, value, { dataset, name }) {
   const chosen = new Set(value);
-  const [chips, matches, tally] = [h("ul.chips"), h("div.matches", { onkeydown: rove }), h("div.tally")];
-  const [findNow, find] = [finder(dataset), latestOnly(finder(dataset))];
+  const [chips, matches, tally] = [
+    h("ul.chips"),
+    h("div.matches", { onkeydown: rove }),
+    h("div.tally"),
+  ];
+  const find = finder(dataset);
   const box = searchBox(search, {
     "aria-label": "Search columns",
     placeholder: "Search, or type a pattern such as *_total",
@@ -54,11 +65,16 @@ export function columnsControl(schema, value, { dataset, name }) {
   }
 
   function showChosen() {
-    const dropping = (names) => () => (choose(names, false), picker.firstChild.focus());
-    const chip = (text) => h("li.chip", text, button("×", dropping([text]), { "aria-label": `Remove ${text}` }));
+    const dropping = (names) => () => {
+      choose(names, false);
+      picker.firstChild.focus();
+    };
+    const chip = (text) =>
+      h("li.chip", text, button("×", dropping([text]), { "aria-label": `Remove ${text}` }));
     fill(
       chips,
       [...chosen].slice(0, MOST_CHIPS).map(chip),
+      !chosen.size && name === "columns" && h("li.muted", "All that hold measurements"),
       chosen.size > MOST_CHIPS && h("li.muted", `and ${whole(chosen.size - MOST_CHIPS)} more`),
       chosen.size > 1 && h("li", button("Clear", dropping([...chosen]), { class: "quiet" })),
     );
@@ -74,36 +90,52 @@ export function columnsControl(schema, value, { dataset, name }) {
   async function search(text) {
     try {
       const { found, total } = await find(text);
-      const listed = found.length < total ? `The first ${found.length} of ` : "";
-      const all = () => choose(found.map((column) => column.name), true);
-      fill(matches, found.map(match));
-      fill(
-        tally,
-        h("span.muted", { role: "status" }, listed + count(total, "column")),
-        isPattern(text)
-          ? button("Use this pattern", () => choose([text], true), { class: "quiet" })
-          : total > 1 && !listed && button("Choose all of these", all, { class: "quiet" }),
-      );
+      if (text === box.value.trim()) showMatches(text, found, total);
+      return found.map((column) => column.name);
     } catch (error) {
       fill(tally, failure(error));
+      return [];
     }
   }
 
-  /** Enter takes the only match, or else the text as it is: a whole name or a pattern. */
+  function showMatches(text, found, total) {
+    const isCut = found.length < total;
+    const offer = (label, names) => button(label, () => choose(names, true), { class: "quiet" });
+    fill(matches, found.map(match));
+    fill(
+      tally,
+      h(
+        "span.muted",
+        { role: "status" },
+        isCut && `The first ${found.length} of `,
+        count(total, "column"),
+      ),
+      isPattern(text)
+        ? offer("Use this pattern", [text])
+        : total > 1 &&
+            !isCut &&
+            offer(
+              "Choose all of these",
+              found.map((column) => column.name),
+            ),
+    );
+  }
+
+  /** Enter takes a pattern as it is, and a name if it leaves no doubt. */
   async function takeTyped(event) {
     event.preventDefault();
     const text = box.value.trim();
-    if (!text) return;
+    const names = isPattern(text) ? [text] : await search(text);
+    const taken = names.length === 1 ? names[0] : names.find((each) => each === text);
+    if (!text || !taken) return;
+    choose([taken], true);
+    if (box.value.trim() !== text) return;
     box.value = "";
-    choose([text], true);
     search("");
-    const { found } = await findNow(text).catch(() => ({ found: [] }));
-    if (found.length === 1 && !isPattern(text) && found[0].name !== text && chosen.delete(text)) {
-      choose([found[0].name], true);
-    }
   }
   showChosen();
-  return { element: [chips, picker], read: () => (chosen.size ? [...chosen] : undefined) };
+  const read = () => (chosen.size ? [...chosen] : undefined);
+  return { element: [chips, picker], read, look: name === "columns" && "columns" };
 }
 
 /** The list of matches is one stop for Tab, and the arrow keys move within it. */

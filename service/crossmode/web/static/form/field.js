@@ -1,5 +1,6 @@
 // A control is { element, read(path) }, and also has `input` if it is a single input.
-// `read` returns its value, or undefined if it is left to the default.
+// `read` returns its value, or undefined if it is left to the default. It may add a `hint` to its
+// field's help, or give its field a class as `look`.
 
 import { h, newId, prose } from "../dom.js";
 
@@ -15,7 +16,14 @@ export function field(label, help, control) {
     const tick = input.type === "checkbox" && "tick";
     element = h("div.field", { class: tick, "data-input": input.id }, parts);
   } else {
-    element = h("fieldset", { tabindex: -1 }, h("legend", label), hint, error, control.element);
+    element = h(
+      "fieldset",
+      { tabindex: -1, class: control.look },
+      h("legend", label),
+      hint,
+      error,
+      control.element,
+    );
   }
   (input ?? element).setAttribute("aria-describedby", `${error.id} ${hint.id}`);
 

@@ -42,7 +42,9 @@ function showFaults(element, faults) {
   const fields = [...element.querySelectorAll("[data-path]")];
   const marked = faults.map((fault) => {
     // The last match is the innermost.
-    const field = fields.findLast(({ dataset }) => `${fault.field}.`.startsWith(`${dataset.path}.`));
+    const field = fields.findLast(({ dataset }) =>
+      `${fault.field}.`.startsWith(`${dataset.path}.`),
+    );
     return field && mark(field, fault.detail);
   });
   const first = marked.find(Boolean);
@@ -54,7 +56,7 @@ function showFaults(element, faults) {
 /** Returns what should take the focus: the field's input, or else the group as a whole. */
 function mark(field, detail) {
   field.querySelector(":scope > .error").append(h("p", prose(detail)));
-  for (let around = field; (around = around.parentElement.closest("details")); ) around.open = true;
+  for (let around = field; (around = around.parentElement.closest("details"));) around.open = true;
   const input = document.getElementById(field.dataset.input) ?? field;
   input.ariaInvalid = "true";
   return input;

@@ -21,10 +21,18 @@ export function oneOrMoreControl({ anyOf: [one] }, value, context) {
 
 export function mappingControl(schema, value, context) {
   function entry([key, each] = []) {
-    const input = h("input", { value: key });
-    const name = field(context.dataset ? "Column" : "Name", "", { element: input, input });
-    const values = labelled("Values", control(schema.additionalProperties, each, asRequired(context)));
-    const read = (path) => [input.value, values.read(within(path, input.value))];
+    const keys = schema.propertyNames ?? { type: "string" };
+    const naming = control(keys, key, { ...asRequired(context), name: "column" });
+    const name = labelled(context.dataset ? "Column" : "Name", naming);
+    const values = labelled(
+      "Values",
+      control(schema.additionalProperties, each, asRequired(context)),
+    );
+
+    function read(path) {
+      const chosen = naming.read() ?? "";
+      return [chosen, values.read(within(path, chosen))];
+    }
     return { element: h("div.fields", name.element, values.element), read };
   }
   const { element, controls } = rows(Object.entries(value ?? {}), entry, context);
@@ -75,7 +83,10 @@ function rows(values, make, { name }, fewest = 0) {
     changed(list);
   }
   const label = `Add to ${labelOf(name)}`;
-  const adding = button(fewest ? "Add another" : "Add", addAndFocus, { class: "add", title: label });
+  const adding = button(fewest ? "Add another" : "Add", addAndFocus, {
+    class: "add",
+    title: label,
+  });
   for (const value of values) add(value);
   return { element: h("div.rows", list, adding), controls };
 }

@@ -15,10 +15,16 @@ export function properties(schema, value, context, omit = []) {
     const help = property.description ?? resolve(property).description;
     fields.set(name, field(labelOf(name), help, control(property, value?.[name], own)));
   }
-  const names = [...fields.keys()];
+  // Single inputs share the lines of a grid, so they go before groups, which take a whole line.
+  const isGroup = (name) => fields.get(name).element instanceof HTMLFieldSetElement;
+  const names = [...fields.keys()].sort((one, other) => isGroup(one) - isGroup(other));
 
   /** The fields of these names, as far as the object has them. */
-  const grid = (wanted = names) => h("div.fields", wanted.map((name) => fields.get(name)?.element));
+  const grid = (wanted = names) =>
+    h(
+      "div.fields",
+      wanted.map((name) => fields.get(name)?.element),
+    );
 
   /** The fields in `front` and those that are required, with the rest folded away. */
   function layout(front, summary = "More options", among = names) {
@@ -40,11 +46,15 @@ export function optionalControl(schema, value, context) {
   const parts = properties(schema, value, context);
   if (context.required) return { element: parts.grid(), read: parts.read };
   const checked = Boolean(value === undefined ? schema.default : value);
-  const box = h("input", { type: "checkbox", checked, onchange: () => (grid.hidden = !box.checked) });
+  const box = h("input", {
+    type: "checkbox",
+    checked,
+    onchange: () => (grid.hidden = !box.checked),
+  });
   const grid = Object.assign(parts.grid(), { hidden: !checked });
   const off = schema.default ? null : undefined;
   return {
-    element: [h("label.inline", box, `Set up ${labelOf(context.name).toLowerCase()}`), grid],
+    element: [h("label.inline", box, "Set this up"), grid],
     read: (path) => (box.checked ? parts.read(path) : off),
   };
 }

@@ -2,7 +2,7 @@ import { h } from "../dom.js";
 import { namedSchema } from "../openapi.js";
 import { properties } from "./objects.js";
 
-const FRONT = ["id_column", "missing_values", "sheet", "transpose"];
+const FRONT = ["id_column", "sheet", "transpose", "missing_values"];
 
 /** The options of an upload, as a control. */
 export function readOptions(value) {

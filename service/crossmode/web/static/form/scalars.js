@@ -14,17 +14,26 @@ const CHARACTERS = new Map([
 export function checkControl(schema, value) {
   const usual = schema.default ?? false;
   const input = h("input", { type: "checkbox", checked: value ?? usual });
-  return { element: input, input, read: () => (input.checked === usual ? undefined : input.checked) };
+  return {
+    element: input,
+    input,
+    read: () => (input.checked === usual ? undefined : input.checked),
+  };
 }
 
-export function choiceControl(schema, value) {
+export function choiceControl(schema, value, { required }) {
+  const unset = required ? "Choose…" : "Default";
   const choices = schema.enum.includes(schema.default) ? schema.enum : [undefined, ...schema.enum];
   const option = (choice) =>
-    h("option", CHARACTERS.get(choice) ?? (choice === undefined ? "Default" : String(choice)));
+    h("option", CHARACTERS.get(choice) ?? (choice === undefined ? unset : String(choice)));
   const input = h("select", choices.map(option));
   input.selectedIndex = choices.indexOf(choices.includes(value) ? value : schema.default);
   const chosen = () => choices[input.selectedIndex];
-  return { element: input, input, read: () => (chosen() === schema.default ? undefined : chosen()) };
+  return {
+    element: input,
+    input,
+    read: () => (chosen() === schema.default ? undefined : chosen()),
+  };
 }
 
 const alternatives = (schema) => schema.anyOf ?? [schema];
@@ -45,7 +54,13 @@ export function textControl(schema, value) {
   const given = value === schema.default ? undefined : (value ?? undefined);
   const shown = [given].flat().join(inLines ? "\n" : " ");
 
-  const list = words.length > 0 && h("datalist", { id: newId() }, words.map((w) => h("option", w)));
+  const list =
+    words.length > 0 &&
+    h(
+      "datalist",
+      { id: newId() },
+      words.map((w) => h("option", w)),
+    );
   const input = h(inLines ? "textarea" : "input", { placeholder: schema.default, list: list.id });
   input.value = shown;
 

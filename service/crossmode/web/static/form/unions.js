@@ -12,7 +12,11 @@ import { properties } from "./objects.js";
 export function taggedControl(schema, value, context) {
   const [choices, tag] = [members(schema), schema.discriminator.propertyName];
   const option = (name) => h("option", { selected: name === value?.[tag] }, name);
-  const input = h("select", { onchange: () => show(parts.read()) }, [...choices.keys()].map(option));
+  const input = h(
+    "select",
+    { onchange: () => show(parts.read()) },
+    [...choices.keys()].map(option),
+  );
   const choice = field(labelOf(tag), "", { element: input, input, read: () => input.value });
   const place = h("div");
   let parts;
@@ -30,7 +34,9 @@ export function taggedControl(schema, value, context) {
 /** Values told apart by their shape: a list, named lists, or a dataset. */
 export function shapesControl({ anyOf: shapes }, value, context) {
   const given = shapes.findIndex((shape) => value && shapeName(shape) === shapeNameOf(value));
-  const options = shapes.map((shape, at) => h("option", { selected: at === given }, shapeName(shape)));
+  const options = shapes.map((shape, at) =>
+    h("option", { selected: at === given }, shapeName(shape)),
+  );
   const input = h("select", { onchange: () => show() }, h("option", "Not given"), options);
   const place = h("div");
   let inner;
@@ -45,6 +51,7 @@ export function shapesControl({ anyOf: shapes }, value, context) {
   return { element: h("div.reference", choice.element, place), read: (path) => inner?.read(path) };
 }
 
-const nameFor = (isList, isDataset) => (isList ? "A list" : isDataset ? "A dataset" : "Named lists");
+const nameFor = (isList, isDataset) =>
+  isList ? "A list" : isDataset ? "A dataset" : "Named lists";
 const shapeName = (shape) => nameFor(shape.items, shape.properties?.dataset);
 const shapeNameOf = (value) => nameFor(Array.isArray(value), typeof value.dataset === "string");

@@ -14,7 +14,7 @@ import { inclusion } from "./inclusion.js";
 const DATA = ["x", "y", "confounds", "clusters"];
 const METHOD = ["method", "models", "permutations", "bootstraps", "groups", "cv"];
 
-/** The address may give a `spec` to start from, or a `job` whose spec that is. */
+/** The address may give a `spec` to start from, or a `job` to run again. */
 export async function analysisPage({ query }) {
   const [datasets, job] = await Promise.all([
     getAll("/v1/datasets"),
@@ -25,9 +25,9 @@ export async function analysisPage({ query }) {
     return [top, card(null, h("p", h("a", { href: "#/datasets" }, "Add some data"), " first."))];
   }
   const analyses = members(bodySchema("/v1/jobs"));
-  const start = job ? job.spec : JSON.parse(query.get("spec") ?? "{}");
+  const start = job ? job.request : JSON.parse(query.get("spec") ?? "{}");
   const isShared = (name) => [...analyses.values()].every((schema) => name in schema.properties);
-  const [sections, naming, preview] = [h("div"), h("div"), h("div", { "aria-live": "polite" })];
+  const [sections, preview] = [h("div"), h("div", { "aria-live": "polite" })];
   let analysis, parts;
 
   function choose(name, values) {
@@ -37,15 +37,32 @@ export async function analysisPage({ query }) {
     fill(
       sections,
       card("Data", parts.layout(DATA, "More data options", rest.filter(isShared))),
-      card("Method", parts.layout(METHOD, "More method options", rest.filter((n) => !isShared(n)))),
+      card(
+        "Method",
+        parts.layout(
+          METHOD,
+          "More method options",
+          rest.filter((n) => !isShared(n)),
+        ),
+      ),
+      card(null, parts.grid(["name"])),
     );
-    fill(naming, parts.grid(["name"]));
   }
 
   function question([name, schema]) {
     const onchange = () => choose(name, parts.read());
-    const radio = h("input", { type: "radio", name: "analysis", checked: name === analysis, onchange });
-    return h("label.choice", radio, h("strong", labelOf(name)), h("span", prose(schema.description)));
+    const radio = h("input", {
+      type: "radio",
+      name: "analysis",
+      checked: name === analysis,
+      onchange,
+    });
+    return h(
+      "label.choice",
+      radio,
+      h("strong", labelOf(name)),
+      h("span", prose(schema.description)),
+    );
   }
 
   const spec = () => ({ analysis, ...parts.read() });
@@ -60,12 +77,16 @@ export async function analysisPage({ query }) {
   };
   choose(start.analysis ?? analyses.keys().next().value, start);
   forget();
-  const questions = h("fieldset.choices", h("legend.unseen", "Question"), [...analyses].map(question));
+  const questions = h(
+    "fieldset.choices",
+    h("legend.unseen", "Question"),
+    [...analyses].map(question),
+  );
   const arrange = (footer) =>
     h(
       "div.with-aside",
       h("div", { onchange: forget }, questions, sections),
-      h("aside", card("Who will be included", preview, naming, footer)),
+      h("aside", card("Who will be included", preview, footer)),
     );
   return [top, form(actions, arrange)];
 }

@@ -12,13 +12,16 @@ export async function comparePage({ query }) {
   const load = async (id, place) => {
     const asked = [get(path`/v1/jobs/${id}`), getAll("/v1/metrics", { job: id })];
     const [job, metrics] = await Promise.all(asked);
-    return { ...job, metrics: metrics.reverse(), title: `${place + 1}. ${titleOf(job)}` };
+    return { ...job, metrics, title: `${place + 1}. ${titleOf(job)}` };
   };
   const ids = (query.get("jobs") ?? "").split(",");
   const [datasets, ...jobs] = await Promise.all([getAll("/v1/datasets"), ...ids.map(load)]);
   const scored = jobs.filter((job) => job.metrics.length);
   const components = (job) =>
-    card(`Components of ${job.title}`, pagedTable(job.title, path`/v1/jobs/${job.id}/tables/components`));
+    card(
+      `Components of ${job.title}`,
+      pagedTable(job.title, path`/v1/jobs/${job.id}/tables/components`),
+    );
   return [
     heading("Compare jobs", { back: { href: "#/jobs", label: "Jobs" } }),
     card("How they differ", differences(jobs, datasets)),
@@ -27,29 +30,32 @@ export async function comparePage({ query }) {
   ];
 }
 
+/** Of the settings that all these jobs have, those in which they differ. */
 function differences(jobs, datasets) {
   const names = new Map(datasets.map(({ id, name }) => [id, name]));
-  const named = (spec) => JSON.parse(JSON.stringify(spec), (_, value) => names.get(value) ?? value);
-  const settings = jobs.map((job) => new Map(flattened(job.spec)));
-  const shown = jobs.map((job) => new Map(flattened(named(job.spec))));
-  const paths = new Set(settings.flatMap((each) => [...each.keys()]));
-  paths.delete("name");
-  const differs = (key) => new Set(settings.map((each) => JSON.stringify(each.get(key)))).size > 1;
-  const rows = [...paths].filter(differs).map((key) => [
-    key.split(".").map(labelOf).join(" › "),
-    ...shown.map((each) => brief(each.get(key))),
-  ]);
+  const isShared = (name) => name !== "name" && jobs.every((job) => name in job.spec);
+  const shared = (spec) => Object.entries(spec).filter(([name]) => isShared(name));
+  const settings = jobs.map((job) => new Map(shared(job.spec).flatMap(flattened)));
+  const labels = new Set(settings.flatMap((each) => [...each.keys()]));
+  const rows = [...labels]
+    .map((label) => [label, settings.map((each) => each.get(label))])
+    .filter(([, values]) => new Set(values.map((value) => JSON.stringify(value))).size > 1)
+    .map(([label, values]) => [label, ...values.map((value) => brief(names.get(value) ?? value))]);
   const link = (job) => h("a", { href: path`#/jobs/${job.id}` }, job.title);
   const subjects = ["Subjects", ...jobs.map((job) => brief(job.n_subjects))];
   return table("Differences", ["Setting", ...jobs.map(link)], [subjects, ...rows]);
 }
 
-/** Each setting under its dotted path. A list is one setting. */
-const flattened = (object, prefix = "") =>
-  Object.entries(object).flatMap(([name, value]) => {
-    if (value === null) return [];
-    return value.constructor === Object ? flattened(value, `${prefix}${name}.`) : [[prefix + name, value]];
-  });
+/** A setting as pairs of label and value. Objects in a list go by their name, or their place. */
+function flattened([key, value]) {
+  if (value === null) return [];
+  const isObjects = Array.isArray(value) && value[0]?.constructor === Object;
+  if (!isObjects && value.constructor !== Object) return [[labelOf(key), value]];
+  const parts = isObjects
+    ? value.map(({ name, ...rest }, place) => [name ?? String(place + 1), rest])
+    : Object.entries(value);
+  return parts.flatMap(flattened).map(([label, each]) => [`${labelOf(key)} › ${label}`, each]);
+}
 
 function accuracy(jobs) {
   const metrics = jobs.flatMap((job) => job.metrics);
@@ -63,9 +69,16 @@ function accuracy(jobs) {
   show();
   return card(
     null,
-    h("div.toolbar", h("h2", "Accuracy on held-out subjects"), h("label.inline", "Measure", choice)),
+    h(
+      "div.toolbar",
+      h("h2", "Accuracy on held-out subjects"),
+      h("label.inline", "Measure", choice),
+    ),
     place,
-    h("p.muted", "Means over splits, ± their standard deviation. Jobs with other subjects, confounds or splits do not measure the same thing."),
+    h(
+      "p.muted",
+      "Means over splits, ± their standard deviation. Jobs with other subjects, confounds or splits do not measure the same thing.",
+    ),
   );
 }
 
@@ -76,17 +89,29 @@ function accuracyTable(jobs, measure) {
   function cell(rows, target) {
     const row = rows.find((each) => each.target === target);
     const spread = row?.[`${measure}_sd`]?.toFixed(3);
-    return h("td.number", row?.[measure]?.toFixed(3) ?? "–", spread && h("span.muted", ` ± ${spread}`));
+    return h(
+      "td.number",
+      row?.[measure]?.toFixed(3) ?? "–",
+      spread && h("span.muted", ` ± ${spread}`),
+    );
   }
-  const group = (job, place) => h("th.group", { scope: "colgroup", colspan: models[place].length }, job.title);
+  const group = (job, place) =>
+    h("th.group", { scope: "colgroup", colspan: models[place].length }, job.title);
   const line = (target) =>
-    h("tr", h("th", { scope: "row" }, target), models.flat().map(([, rows]) => cell(rows, target)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, target),
+      models.flat().map(([, rows]) => cell(rows, target)),
+    );
   return scrolling(
     "Accuracy",
     h(
       "thead",
       h("tr", h("th", { scope: "col", rowspan: 2 }, "Score"), jobs.map(group)),
-      h("tr", models.flat().map(([name]) => h("th.number", { scope: "col" }, name))),
+      h(
+        "tr",
+        models.flat().map(([name]) => h("th.number", { scope: "col" }, name)),
+      ),
     ),
     h("tbody", [...targets].map(line)),
   );

@@ -8,7 +8,7 @@ import { go } from "../navigation.js";
 import { deleteButton } from "../parts/deletion.js";
 import { card, download, facts, heading, notices } from "../parts/page.js";
 import { searchBox } from "../parts/search.js";
-import { pagedTable } from "../parts/table.js";
+import { pagedTable, table } from "../parts/table.js";
 import { tabs } from "../parts/tabs.js";
 import { brief, labelOf, when, whole } from "../words.js";
 
@@ -17,8 +17,8 @@ export async function datasetPage({ id }) {
   const dataset = await get(url);
   const { file, ...companions } = dataset.files;
   const { id: _, ...otherKeys } = dataset.keys;
-  const named = (object, describe) =>
-    Object.fromEntries(Object.entries(object).map(([key, each]) => [labelOf(key), describe(each)]));
+  const named = (object, text) =>
+    Object.fromEntries(Object.entries(object).map(([key, each]) => [labelOf(key), text(each)]));
   const loss = "Its values and files are removed. Finished jobs keep their results.";
   return [
     heading(dataset.name, {
@@ -58,9 +58,24 @@ export async function datasetPage({ id }) {
 
 function columns(url) {
   const place = h("div");
-  const show = (search) => fill(place, pagedTable("Columns", `${url}/columns`, { search }));
+  const show = (search) =>
+    fill(place, pagedTable("Columns", `${url}/columns`, { search }, describe));
   const box = searchBox(show, { placeholder: "Part of a name, or a pattern" });
   return [h("div.toolbar", h("label.inline", "Search", box)), show("")];
+}
+
+function describe(name, { items }) {
+  function row(column) {
+    const range = column.minimum !== null && `${brief(column.minimum)} to ${brief(column.maximum)}`;
+    const values = [range, column.levels].filter(Boolean).join("; ");
+    const notes = [
+      column.missing_codes && `${column.missing_codes} means missing`,
+      column.bookkeeping && `${column.bookkeeping}, used only if named`,
+    ];
+    const clipped = h("span.clipped", { title: values }, values);
+    return [column.name, column.kind, column.n_missing, clipped, notes.filter(Boolean).join("; ")];
+  }
+  return table(name, ["Name", "Kind", "Missing", "Values", "Notes"], items.map(row));
 }
 
 function rereading(url, dataset) {

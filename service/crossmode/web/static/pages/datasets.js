@@ -25,18 +25,23 @@ export async function datasetsPage() {
       ],
     });
     const start = h("a.button.primary.writes", { href: "#/new" }, "Start an analysis");
-    fill(place, items.length > 0 && card(null, h("div.toolbar", h("h2", "Datasets"), start), element));
+    fill(
+      place,
+      items.length > 0 && card(null, h("div.toolbar", h("h2", "Datasets"), start), element),
+    );
     return items.length;
   }
   const [sources, nDatasets] = await Promise.all([get("/v1/sources"), showDatasets()]);
   const importing = h("a.button.writes", { href: "#/import" }, "Import from a source");
+  const offer = exampleOffer(showDatasets);
+  const onUploaded = () => showDatasets().then(() => offer.remove());
   return [
     heading("Data", {
       lead: "Add your measurements and your scores. Their rows are matched by subject id.",
       actions: sources.items.length > 0 && importing,
     }),
-    nDatasets === 0 && exampleOffer(showDatasets),
-    h("section.card.writes", { "aria-label": "Upload" }, uploadForm(showDatasets)),
+    nDatasets === 0 && offer,
+    h("section.card.writes", { "aria-label": "Upload" }, uploadForm(onUploaded)),
     place,
   ];
 }

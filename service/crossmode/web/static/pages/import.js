@@ -15,14 +15,20 @@ export async function importPage() {
   const kinds = [...members(bodySchema("/v1/imports"))];
   // A source serves each kind that starts with its own: xnat serves xnat_table and xnat_files.
   const offers = sources.flatMap((source) =>
-    kinds.filter(([kind]) => kind.startsWith(source.kind)).map(([kind, schema]) => ({ source, kind, schema })),
+    kinds
+      .filter(([kind]) => kind.startsWith(source.kind))
+      .map(([kind, schema]) => ({ source, kind, schema })),
   );
   const top = heading("Import", { back: { href: "#/datasets", label: "Data" } });
   if (!offers.length) return [top, card(null, h("p", "The operator has listed no source."))];
 
   const option = ({ source, kind }) => h("option", `${source.name} (${kind.replace("_", " ")})`);
   const input = h("select", { onchange: show }, offers.map(option));
-  const choice = field("Source", "", { element: input, input, read: () => offers[input.selectedIndex] });
+  const choice = field("Source", "", {
+    element: input,
+    input,
+    read: () => offers[input.selectedIndex],
+  });
   const [place, options] = [h("div"), readOptions()];
   let parts;
 
@@ -39,6 +45,11 @@ export async function importPage() {
     go(path`#/jobs/${(await post("/v1/imports", request)).id}`);
   }
   show();
-  const arrange = (footer) => [choice.element, place, fold("Reading options", options.element), footer];
+  const arrange = (footer) => [
+    choice.element,
+    place,
+    fold("Reading options", options.element),
+    footer,
+  ];
   return [top, card(null, form({ Import: submit }, arrange))];
 }

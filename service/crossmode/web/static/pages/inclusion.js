@@ -9,23 +9,29 @@ const MOST_IDS = 2000;
 export function inclusion(plan) {
   const reasons = [...Map.groupBy(plan.left_out, (row) => row.reason)];
   reasons.sort(([, some], [, others]) => others.length - some.length);
-  const reason = ([text, rows]) => ids(`${whole(rows.length)} ${text}`, rows.map((row) => row.id));
+  const reason = ([text, rows]) =>
+    ids(
+      `${whole(rows.length)} ${text}`,
+      rows.map((row) => row.id),
+    );
   return [
     h("p.figure", count(plan.n_subjects, "subject")),
+    ids("Their ids", plan.subjects),
+    plan.n_left_out > 0 && [
+      h("h3", `${count(plan.n_left_out, "row")} left out`),
+      reasons.map(reason),
+    ],
     facts({
       Rows: plan.n_rows > plan.n_subjects ? whole(plan.n_rows) : null,
       Measurements: whole(plan.n_features),
       Memory: `about ${bytes(plan.memory_bytes)}`,
-      Scores: brief(plan.targets),
-      Confounds: brief(plan.confounds),
+      Scores: brief(plan.targets, 4),
+      Confounds: brief(plan.confounds, 4),
     }),
-    ids("Their ids", plan.subjects),
-    plan.n_left_out > 0 && [h("h3", `${count(plan.n_left_out, "row")} left out`), reasons.map(reason)],
     notices(plan.notices),
   ];
 }
 
 function ids(summary, all) {
-  const rest = all.length > MOST_IDS && ` and ${whole(all.length - MOST_IDS)} more`;
-  return fold(summary, h("p.ids", { tabindex: 0 }, all.slice(0, MOST_IDS).map(brief).join(", "), rest));
+  return fold(summary, h("p.ids", { tabindex: 0 }, brief(all, MOST_IDS)));
 }

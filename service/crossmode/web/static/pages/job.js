@@ -1,9 +1,9 @@
 // One job: its progress while it runs, and then what it found.
 
 import { get, path, post } from "../api.js";
-import { fill, h, prose } from "../dom.js";
+import { announce, fill, h, prose } from "../dom.js";
 import { form } from "../form/form.js";
-import { refresh } from "../navigation.js";
+import { onLeaving, refresh } from "../navigation.js";
 import { deleteButton } from "../parts/deletion.js";
 import { card, download, heading, notices, statusBadge } from "../parts/page.js";
 import { count, titleOf, when } from "../words.js";
@@ -15,12 +15,16 @@ export async function jobPage({ id, signal }) {
   const job = await get(url);
   const isAnalysis = job.kind === "analysis";
   const hasResults = isAnalysis && job.status === "succeeded";
-  const about = [methodsOf(job), job.n_subjects && count(job.n_subjects, "subject"), when(job.created_at)];
+  const about = [
+    methodsOf(job),
+    job.n_subjects && count(job.n_subjects, "subject"),
+    when(job.created_at),
+  ];
   const loss = "Its tables, models and their predictions are removed.";
   return [
     heading(titleOf(job), {
       back: { href: "#/jobs", label: "Jobs" },
-      lead: [statusBadge(job.status), " ", about.filter(Boolean).join(" · ")],
+      lead: [!isActive(job) && statusBadge(job.status), " ", about.filter(Boolean).join(" · ")],
       actions: [
         hasResults && download("Download all", `${url}/archive`),
         isAnalysis && h("a.button.writes", { href: path`#/new?job=${id}` }, "Edit and run again"),
@@ -36,7 +40,10 @@ export async function jobPage({ id, signal }) {
 function ending(job) {
   if (job.error) return h("p.failure", prose(job.error));
   if (job.status === "cancelled") return h("p", "This job was cancelled, and left no results.");
-  return h("p", h("a.button.primary", { href: path`#/datasets/${job.dataset}` }, "See the new dataset"));
+  return h(
+    "p",
+    h("a.button.primary", { href: path`#/datasets/${job.dataset}` }, "See the new dataset"),
+  );
 }
 
 function progress(job, url, signal) {
@@ -51,11 +58,12 @@ function progress(job, url, signal) {
   }
 
   const events = new EventSource(`${url}/events`);
-  signal.addEventListener("abort", () => events.close());
+  onLeaving(signal, () => events.close());
   events.addEventListener("job", ({ data }) => {
     const now = JSON.parse(data);
-    if (isActive(now)) show(now);
-    else refresh();
+    if (isActive(now)) return show(now);
+    announce(`${titleOf(now)}: ${now.status}.`);
+    refresh();
   });
   // The browser reconnects by itself, unless the service refused. The page then says why.
   events.onerror = () => {
@@ -63,10 +71,14 @@ function progress(job, url, signal) {
     else setTimeout(() => signal.aborted || refresh(), 2000);
   };
   show(job);
-  return form({ "Cancel job": () => post(`${url}/cancel`) }, (footer) => [
-    h("p.toolbar.stage", stage, percent),
-    bar,
-    h("p.muted", "The job goes on if you close this page."),
-    footer,
-  ], "writes");
+  return form(
+    { "Cancel job": () => post(`${url}/cancel`) },
+    (footer) => [
+      h("p.toolbar.stage", stage, percent),
+      bar,
+      h("p.muted", "The job goes on if you close this page."),
+      footer,
+    ],
+    "writes",
+  );
 }

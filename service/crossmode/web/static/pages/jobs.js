@@ -3,7 +3,7 @@
 import { get, path, Problem, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { form } from "../form/form.js";
-import { go } from "../navigation.js";
+import { go, onLeaving } from "../navigation.js";
 import { listing } from "../parts/listing.js";
 import { card, heading, statusBadge } from "../parts/page.js";
 import { brief, titleOf, when } from "../words.js";
@@ -21,7 +21,12 @@ export async function jobsPage({ signal }) {
   function state(job) {
     const onchange = () => chosen.delete(job.id) || chosen.add(job.id);
     const label = `Compare ${titleOf(job)} of ${when(job.created_at)}`;
-    const tick = h("input", { type: "checkbox", "aria-label": label, checked: chosen.has(job.id), onchange });
+    const tick = h("input", {
+      type: "checkbox",
+      "aria-label": label,
+      checked: chosen.has(job.id),
+      onchange,
+    });
     return [job.status === "succeeded" && job.kind === "analysis" && tick, statusBadge(job.status)];
   }
 
@@ -46,10 +51,22 @@ export async function jobsPage({ signal }) {
     go(withQuery("#/compare", { jobs: [...chosen].sort().join(",") }));
   }
 
-  const columns = [h("span.unseen", "Compare"), "Name", "Status", "Methods", "Subjects", "Submitted"];
+  const columns = [
+    h("span.unseen", "Compare"),
+    "Name",
+    "Status",
+    "Methods",
+    "Subjects",
+    "Submitted",
+  ];
   const { items, element } = await listing({ name: "Jobs", url: "/v1/jobs", columns, row });
-  const timer = setInterval(() => signal.aborted ? clearInterval(timer) : recheck().catch(() => {}), RECHECK_MILLISECONDS);
+  // A failed check is simply made again.
+  const timer = setInterval(() => recheck().catch(() => {}), RECHECK_MILLISECONDS);
+  onLeaving(signal, () => clearInterval(timer));
   const start = h("a.button.primary.writes", { href: "#/new" }, "New analysis");
   const list = form({ "Compare the ticked jobs": compare }, (footer) => [element, footer], "");
-  return [heading("Jobs", { actions: start }), card(null, items.length ? list : h("p.muted", "No job has been run yet."))];
+  return [
+    heading("Jobs", { actions: start }),
+    card(null, items.length ? list : h("p.muted", "No job has been run yet.")),
+  ];
 }

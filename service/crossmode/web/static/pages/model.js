@@ -12,6 +12,7 @@ import { card, download, facts, heading } from "../parts/page.js";
 import { tableBrowser } from "../parts/table.js";
 import { tabs } from "../parts/tabs.js";
 import { brief, when, whole } from "../words.js";
+import { mapForm } from "./maps.js";
 
 export async function modelPage({ id }) {
   const url = path`/v1/models/${id}`;
@@ -42,6 +43,10 @@ export async function modelPage({ id }) {
       tabs({
         "New subjects": () => newSubjects(model, url, datasets),
         Tables: () => tableBrowser(url, model.tables),
+        ...(model.analysis === "predict" && {
+          "Brain maps": () =>
+            mapForm("/v1/models/{model_id}/weights", `${url}/weights`, model.targets),
+        }),
       }),
     ),
     earlier.items.length > 0 && card("Predictions", earlier.element),
@@ -50,7 +55,12 @@ export async function modelPage({ id }) {
 
 function newSubjects(model, url, datasets) {
   const unused = model.confounds.length ? [] : ["confounds"];
-  const parts = properties(namedSchema("NewSubjects"), undefined, { datasets, byName: true }, unused);
+  const parts = properties(
+    namedSchema("NewSubjects"),
+    undefined,
+    { datasets, byName: true },
+    unused,
+  );
 
   async function predict() {
     const prediction = await post(`${url}/predictions`, parts.read());

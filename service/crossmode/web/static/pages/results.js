@@ -6,6 +6,7 @@ import { card, download, later, notices } from "../parts/page.js";
 import { table, tableBrowser } from "../parts/table.js";
 import { tabs } from "../parts/tabs.js";
 import { brief } from "../words.js";
+import { mapForm } from "./maps.js";
 
 const FIGURE_FORMATS = ["svg", "png", "pdf"];
 
@@ -16,6 +17,9 @@ export const results = (job, url) =>
       Report: () => report(`${url}/report`),
       Figures: () => later(figures(`${url}/figures`)),
       Tables: () => tableBrowser(url, job.tables),
+      ...(job.tables.includes("x_weights") && {
+        "Brain maps": () => mapForm("/v1/jobs/{job_id}/weights", `${url}/weights`),
+      }),
       Models: () => later(models(job)),
       Settings: () => [notices(job.notices), h("pre", JSON.stringify(job.spec, null, 2))],
     }),
@@ -65,7 +69,10 @@ async function models(job) {
     brief(model.parameters),
   ];
   return [
-    h("p.muted", "Each is fitted on all subjects. Open one to download it or apply it to new subjects."),
+    h(
+      "p.muted",
+      "Each is fitted on all subjects. Open one to download it or apply it to new subjects.",
+    ),
     table("Models", ["Name", "Method", "Parameters"], items.map(row)),
   ];
 }

@@ -7,7 +7,8 @@ import { form } from "../form/form.js";
 import { refresh } from "../navigation.js";
 import { card, heading } from "../parts/page.js";
 
-const HELP = "Whoever runs this service can make you one, with `crossmode keys create --project NAME`.";
+const HELP =
+  "Whoever runs this service can make you one, with `crossmode keys create --project NAME`.";
 
 export function signInPage() {
   const input = h("input", { type: "password", autocomplete: "current-password", autofocus: true });
@@ -16,6 +17,9 @@ export function signInPage() {
   return h(
     "div.narrow",
     heading("Sign in", { lead: "Your key opens the data and jobs of one project." }),
-    card(null, form({ "Sign in": signIn }, (footer) => [key.element, footer], "primary")),
+    card(
+      null,
+      form({ "Sign in": signIn }, (footer) => [key.element, footer], "primary"),
+    ),
   );
 }

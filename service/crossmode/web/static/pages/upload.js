@@ -15,13 +15,28 @@ const FORMATS =
 
 export function uploadForm(onUploaded) {
   const zone = dropZone();
-  const files = field("Files", FORMATS, zone);
-  const [options, companions] = [readOptions(), companionFields()];
-  const [activity, done] = [h("div"), h("ul.uploaded", { "aria-live": "polite" })];
+  const files = field("Data files", FORMATS, zone);
+  const [extras, activity] = [h("div"), h("div")];
+  const done = h("ul.uploaded", { "aria-live": "polite" });
+  let options, companions;
+
+  function resetExtras() {
+    [options, companions] = [readOptions(), companionFields()];
+    const grid = h(
+      "div.fields",
+      companions.map(([, companion]) => companion.element),
+    );
+    fill(
+      extras,
+      fold("Reading options", options.element),
+      fold("Companion files, such as a mask", grid),
+    );
+  }
 
   async function uploadAll() {
     const waiting = files.read("file");
-    if (!waiting.length) throw fileProblem("Choose a file first.");
+    if (!waiting.length)
+      throw new Problem({ errors: [{ field: "file", detail: "Choose a file first." }] });
     for (const file of waiting) {
       const dataset = await upload(file).finally(() => fill(activity));
       done.append(outcome(dataset));
@@ -29,10 +44,7 @@ export function uploadForm(onUploaded) {
       await onUploaded();
     }
     // A mask or an option was meant for these files, and must not apply to the next ones.
-    element.reset();
-    for (const remove of element.querySelectorAll(".removable > button")) remove.click();
-    for (const open of element.querySelectorAll("details")) open.open = false;
-    for (const select of element.querySelectorAll("select")) select.dispatchEvent(new Event("change"));
+    resetExtras();
   }
 
   async function upload(file) {
@@ -52,22 +64,19 @@ export function uploadForm(onUploaded) {
       fill(stage, `Reading ${file.name}…`);
     };
     return send("POST", "/v1/datasets", body, onProgress).catch((error) => {
-      throw error.errors.length ? error : fileProblem(`${file.name}: ${error.message}`);
+      // Of several files, say which one failed.
+      const named = (text) => (text.includes(file.name) ? text : `${file.name}: ${text}`);
+      const faults = error.errors.length
+        ? error.errors
+        : [{ field: "file", detail: error.message }];
+      const errors = faults.map((fault) => ({ ...fault, detail: named(fault.detail) }));
+      throw new Problem({ detail: named(error.message), errors });
     });
   }
 
-  const element = form({ Upload: uploadAll }, (footer) => [
-    files.element,
-    fold("Reading options", options.element),
-    fold("Companion files, such as a mask", h("div.fields", companions.map(([, each]) => each.element))),
-    activity,
-    footer,
-    done,
-  ]);
-  return element;
+  resetExtras();
+  return form({ Upload: uploadAll }, (footer) => [files.element, extras, activity, footer, done]);
 }
-
-const fileProblem = (detail) => new Problem({ detail, errors: [{ field: "file", detail }] });
 
 /** The file input itself covers the zone, so dropping, clicking and the keyboard all work. */
 function dropZone() {
@@ -97,7 +106,10 @@ function companionFields() {
   const { file, options, ...roles } = bodySchema("/v1/datasets").properties;
   return Object.entries(roles).map(([role, { description }]) => {
     const input = h("input", { type: "file" });
-    return [role, field(labelOf(role), description, { element: input, input, read: () => input.files })];
+    return [
+      role,
+      field(labelOf(role), description, { element: input, input, read: () => input.files }),
+    ];
   });
 }
 

@@ -16,12 +16,19 @@ export const failure = (error) => h("p.failure", { role: "alert" }, prose(error.
 
 export const notices = (sentences) =>
   sentences.length > 0 &&
-  h("ul.notices", { "aria-label": "Notices" }, sentences.map((text) => h("li", prose(text))));
+  h(
+    "ul.notices",
+    { "aria-label": "Notices" },
+    sentences.map((text) => h("li", prose(text))),
+  );
 
 /** Named values, side by side. Those that are null are left out. */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => (value ?? "") !== "");
-  return h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export const statusBadge = (status) => h("span.badge", { class: status }, status);

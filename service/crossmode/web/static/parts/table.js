@@ -2,18 +2,29 @@
 
 import { get, latestOnly, path, withQuery } from "../api.js";
 import { button, fill, h } from "../dom.js";
-import { brief, whole } from "../words.js";
+import { brief, numberStyle, whole } from "../words.js";
 import { download, failure, later } from "./page.js";
 
 const PAGE_ROWS = 20;
 
 /** A cell is an element, a list of them, or any JSON value. */
 export function table(name, columns, rows) {
-  const numeric = columns.map((_, place) => rows.some((row) => typeof row[place] === "number"));
-  const align = (place) => numeric[place] && "number";
-  const content = (cell) => ([cell].flat().some((part) => part instanceof Node) ? cell : brief(cell));
-  const header = (column, place) => h("th", { scope: "col", class: align(place) }, column);
-  const line = (row) => h("tr", row.map((cell, at) => h("td", { class: align(at) }, content(cell))));
+  const styles = columns.map((_, place) => {
+    const numbers = rows.map((row) => row[place]).filter((cell) => typeof cell === "number");
+    return numbers.length > 0 && numberStyle(numbers);
+  });
+  const cell = (tag, content, place) => h(tag, { class: styles[place] && "number" }, content);
+
+  function written(value, place) {
+    if (typeof value === "number") return styles[place](value);
+    return [value].flat().some((part) => part instanceof Node) ? value : brief(value);
+  }
+  const header = (column, place) => cell("th", column, place);
+  const line = (row) =>
+    h(
+      "tr",
+      row.map((value, place) => cell("td", written(value, place), place)),
+    );
   return scrolling(name, h("thead", h("tr", columns.map(header))), h("tbody", rows.map(line)));
 }
 
@@ -21,11 +32,15 @@ export function table(name, columns, rows) {
 export const scrolling = (name, ...sections) =>
   h("div.scrolling", { role: "region", "aria-label": name, tabindex: 0 }, h("table", sections));
 
-export const recordTable = (name, columns, items) =>
-  table(name, columns, items.map((item) => columns.map((column) => item[column])));
+const asSent = (name, { columns, items }) =>
+  table(
+    name,
+    columns,
+    items.map((item) => columns.map((column) => item[column])),
+  );
 
 /** A table of the API, a page at a time. */
-export function pagedTable(name, url, query = {}) {
+export function pagedTable(name, url, query = {}, draw = asSent) {
   const [place, position] = [h("div"), h("span.muted", { role: "status" })];
   const previous = button("Previous", () => start > 0 && show(start - PAGE_ROWS));
   const next = button("Next", () => start + PAGE_ROWS < total && show(start + PAGE_ROWS));
@@ -38,7 +53,7 @@ export function pagedTable(name, url, query = {}) {
       const page = await fetchPage(cursor);
       [start, total] = [cursor, page.total];
       const stop = start + page.items.length;
-      fill(place, total ? recordTable(name, page.columns, page.items) : h("p.muted", "No rows."));
+      fill(place, total ? draw(name, page) : h("p.muted", "No rows."));
       fill(position, `${whole(start + 1)}–${whole(stop)} of ${whole(total)}`);
       previous.ariaDisabled = start === 0;
       next.ariaDisabled = stop >= total;
@@ -53,7 +68,11 @@ export function pagedTable(name, url, query = {}) {
 /** Choose one of a resource's tables, to read or download. */
 export function tableBrowser(resource, names) {
   const [links, place] = [h("div.actions"), h("div")];
-  const choice = h("select", { onchange: show }, names.map((name) => h("option", name)));
+  const choice = h(
+    "select",
+    { onchange: show },
+    names.map((name) => h("option", name)),
+  );
 
   function show() {
     const url = resource + path`/tables/${choice.value}`;
