@@ -34,7 +34,7 @@ def datasets():
     def carrying(chosen):
         return noise(len(chosen)) + 1.5 * np.outer(trait, chosen)
 
-    voxels, times = list(np.ndindex(GRID.shape)), with_times(["Fz", "Cz", "Pz"], 12)
+    voxels, times = np.argwhere(np.ones(GRID.shape)), with_times(["Fz", "Cz", "Pz"], 12)
     effects = np.repeat([0, 1.5], N)[:, None] * random.normal(size=12)
     scores = {
         "memory": 100 + 15 * (trait + 0.4 * noise()),
@@ -53,7 +53,7 @@ def datasets():
             EDGES, carrying([name.count("Def") == 2 for name in EDGES]), infer_geometry(EDGES)
         ),
         "voxels": _with_geometry(
-            voxel_names(voxels), carrying([i < 3 for i, _, _ in voxels]), Voxels(grid=GRID)
+            voxel_names(voxels), carrying(voxels[:, 0] < 3), Voxels(grid=GRID)
         ),
         "signals": _with_geometry(
             times, carrying(np.arange(36) % 12 > 8), Signals(channels=["Fz", "Cz", "Pz"], times=12)

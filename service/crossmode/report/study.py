@@ -8,7 +8,7 @@ from crossmode.data.blocks import as_list
 from crossmode.data.geometry import Edges
 from crossmode.report.parts import Listing
 from crossmode.report.rows import Rows
-from crossmode.report.wording import NO_VALUE, counted, names, sentences, series, short
+from crossmode.report.wording import NO_VALUE, counted, names, sentences, series, short, when
 
 KEYS = ("id", "session", "run", "condition")
 MOST_REASONS, MOST_IDS = 12, 10
@@ -64,7 +64,7 @@ def sample(result: Result) -> str:
     asides = [f"{used:,} observations"] if used != result.n_subjects else []
     if used < len(rows):
         asides.append(f"{len(rows) - used:,} of {len(rows):,} input rows were excluded")
-    return counted(result.n_subjects, "subject") + (f" ({'; '.join(asides)})" if asides else "")
+    return counted(result.n_subjects, "subject") + (when(asides, f" ({'; '.join(asides)})"))
 
 
 def confound_names(result: Result, spec: AnalysisSpec) -> str:
@@ -77,10 +77,10 @@ def confound_names(result: Result, spec: AnalysisSpec) -> str:
 def preparation(result: Result, spec: AnalysisSpec, sides: str) -> str:
     extras = ["their squares"] * spec.confound_squares
     extras += ["their pairwise products"] * spec.confound_interactions
-    terms = confound_names(result, spec) + (f", with {series(extras)}," if extras else "")
+    terms = confound_names(result, spec) + (when(extras, f", with {series(extras)},"))
     return sentences(
-        "Missing values were filled with means." if spec.missing == "impute" else None,
-        f"The effects of {terms} were regressed out of {sides}." if spec.confounds else None,
+        when(spec.missing == "impute", "Missing values were filled with means."),
+        when(spec.confounds, f"The effects of {terms} were regressed out of {sides}."),
     )
 
 
@@ -88,25 +88,23 @@ def n_splits(result: Result) -> int:
     return len(Rows(result.tables["splits"]).distinct("split"))
 
 
-def splitting(result: Result, spec: AnalysisSpec) -> str:
-    """The cross-validation as a noun phrase."""
+def splitting(result: Result, spec: AnalysisSpec, strata: str | None = None) -> str:
+    """The cross-validation as a noun phrase. `strata` is what is balanced by default."""
     cv, clusters = spec.cv or CrossValidation(), [short(c.column) for c in as_list(spec.clusters)]
     count = n_splits(result)
     if cv.scheme == "leave_one_out":
         unit = f"one level of {clusters[0]}" if clusters else "one subject"
         return f"cross-validation that left out {unit} at a time ({count:,} folds)"
     if cv.folds:
-        return f"{counted(count, 'predefined test set')} given by {short(cv.folds.column)}"
+        return f"{counted(count, 'predefined test set')} from the column “{short(cv.folds.column)}”"
     if cv.test_fraction:
         scheme = f"{counted(count, 'random split')} with {100 * cv.test_fraction:.3g}% held out"
     else:
-        repeats = f", repeated {cv.repeats} times" if (cv.repeats or 1) > 1 else ""
+        repeats = when((cv.repeats or 1) > 1, f", repeated {cv.repeats} times")
         scheme = f"{cv.splits}-fold cross-validation{repeats}"
-    if cv.stratify:
-        scheme += f", stratified by {short(cv.stratify.column)}"
-    return scheme + (
-        f", keeping subjects with the same {clusters[-1]} together" if clusters else ""
-    )
+    if strata := cv.stratify.column if cv.stratify else strata:
+        scheme += f", stratified by {short(strata)}"
+    return scheme + (when(clusters, f", keeping subjects with the same {clusters[-1]} together"))
 
 
 def software(result: Result) -> str:

@@ -37,6 +37,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
 
 
+def spelled(count: int) -> str:
+    words = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+    return words[count] if count < len(words) else f"{count:,}"
+
+
 def series(items: Sequence[str], most: int | None = None) -> str:
     """a, b and c; or a, b and 7 more."""
     if most is not None and len(items) > most + 1:
@@ -46,6 +51,10 @@ def series(items: Sequence[str], most: int | None = None) -> str:
 
 def names(items: Sequence[str], most: int = 6) -> str:
     return series([short(item) for item in items], most)
+
+
+def when(condition: object, text: str) -> str:
+    return text if condition else ""
 
 
 def sentences(*parts: str | None) -> str:

@@ -106,6 +106,16 @@ class Evidence:
         return not self.compares_means and self.spec.method not in ("pca", "pls_da")
 
     @property
+    def has_y_loadings(self) -> bool:
+        """A lone Y variable is its own score, so its loading says nothing."""
+        return self.is_correlational and len(self.result.tables["y_weights"]) > len(self.described)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is one component, whose share is then all of it."""
+        return len(self.components) == 1 and self.components[0]["explained"] > 0.999
+
+    @property
     def explained(self) -> str:
         """What `explained` is a share of."""
         if self.spec.method.endswith("cca"):

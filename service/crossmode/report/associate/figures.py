@@ -12,7 +12,7 @@ from crossmode.report.associate.evidence import Evidence
 from crossmode.report.marks import BLUE, PALE, PALE_BLUE, RED
 from crossmode.report.parts import Chart
 from crossmode.report.rows import Row, Rows
-from crossmode.report.wording import number, sentences, short
+from crossmode.report.wording import number, sentences, short, when
 
 FEWEST_COMPONENTS, MOST_COMPONENTS = 10, 30
 
@@ -29,7 +29,7 @@ def charts(evidence: Evidence) -> list[Chart]:
     found = [
         Chart(
             "components",
-            f"The {noun}s{' against the null' * evidence.tested}",
+            f"The {noun}s{when(evidence.tested, ' against the null')}",
             f"Left: e{share} {tested}" if evidence.tested else f"E{share} None was tested.",
             partial(_components, evidence),
         ),
@@ -43,10 +43,11 @@ def charts(evidence: Evidence) -> list[Chart]:
     if evidence.has("design_scores"):
         caption = sentences(
             "Each cell’s mean X score, after the centring.",
-            "Lines are 95% bootstrap intervals; they ignore that the weights were fitted to these "
-            "same subjects, so they are no test."
-            if evidence.spec.bootstraps
-            else None,
+            when(
+                evidence.spec.bootstraps,
+                "Lines are 95% bootstrap intervals; they ignore that the weights were fitted to "
+                "these same subjects, so they are no test.",
+            ),
             cautions,
         )
         found.append(Chart("design-scores", "Design scores", caption, partial(_design, evidence)))
@@ -54,11 +55,12 @@ def charts(evidence: Evidence) -> list[Chart]:
         caption = sentences(
             "The correlation of X and Y scores in subjects that were held out of the fit, beside "
             "its inflated value in the fitted sample.",
-            f"Grey bands span the null distribution from the {_percentile(level)} to the "
-            f"{_percentile(1 - level)} percentile."
-            if evidence.has("cv_nulls")
-            else None,
-            f"A dot is filled if its own p ≤ {level:g}." if evidence.tested else None,
+            when(
+                evidence.has("cv_nulls"),
+                f"Grey bands span the null distribution from the {_percentile(level)} to the "
+                f"{_percentile(1 - level)} percentile.",
+            ),
+            when(evidence.tested, f"A dot is filled if its own p ≤ {level:g}."),
         )
         found.append(
             Chart("held-out", "Held-out correlations", caption, partial(_held_out, evidence))
@@ -88,13 +90,14 @@ def _number_components(axes: Axes, evidence: Evidence, rows: list[Row]) -> None:
     labels = [short(str(row.get("contrast", row["component"])), 20) for row in ticks]
     crowded = sum(map(len, labels)) > 40
     axes.set_xticks(_column(ticks, "component"), labels, **(marks.SLANTED if crowded else {}))
-    axes.set(xlabel=evidence.noun.title(), xlim=(0.3, len(rows) + 0.7))
+    margin = max(0.7, (5 - len(rows)) / 2)
+    axes.set(xlabel=evidence.noun.title(), xlim=(1 - margin, len(rows) + margin))
 
 
 def _components(evidence: Evidence, figure: Figure) -> None:
     count = max(FEWEST_COMPONENTS, len(evidence.passed) + 2)
     rows = evidence.components[: min(count, MOST_COMPONENTS)]
-    shares, *tests = marks.panels(figure, 1 + evidence.tested, 2, 2.4, 4)
+    shares, *tests = marks.panels(figure, 1 + evidence.tested, 2, 2.2, 4)
     colours = [BLUE if evidence.passes(row) else PALE_BLUE for row in rows]
     shares.bar(_column(rows, "component"), 100 * _column(rows, "explained"), 0.7, color=colours)
     _number_components(shares, evidence, rows)
@@ -107,7 +110,7 @@ def _components(evidence: Evidence, figure: Figure) -> None:
         marks.dots(axes, places, _column(rows, "statistic"), passed)
         _number_components(axes, evidence, rows)
         axes.set_ylabel(_statistic(evidence))
-        axes.legend(handles=[marks.dot_key("Observed"), marks.key("Null", PALE, linewidth=6)])
+        marks.legend(figure, [marks.dot_key("Observed"), marks.key("Null", PALE, linewidth=6)])
 
 
 def _statistic(evidence: Evidence) -> str:

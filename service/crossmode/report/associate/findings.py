@@ -18,6 +18,8 @@ from crossmode.report.wording import (
     probability,
     sentences,
     series,
+    spelled,
+    when,
 )
 
 FEWEST_LISTED, MOST_LISTED, MOST_NAMED = 5, 20, 4
@@ -38,11 +40,14 @@ def _effect(evidence: Evidence) -> str:
         return f"structure that {x} share"
     if spec.method == "pls_da":
         return f"a difference in {x} between the classes"
-    cells = series(["groups"] * bool(spec.groups) + ["conditions"] * bool(spec.conditions))
+    cells = "the groups" if spec.groups else "the conditions"
+    if spec.groups and spec.conditions:
+        cells = "the cells of the design"
     if evidence.compares_means:
         return f"a difference in {x} between {cells}"
-    y = "the seeds" if spec.seeds else "the scores"
-    return f"a link between {x} and {y}{f' or {cells}' * (spec.method == 'multiblock_pls')}"
+    if spec.method == "multiblock_pls":
+        return f"a link between {x} and the scores or the design"
+    return f"a link between {x} and the {'seeds' if spec.seeds else 'scores'}"
 
 
 def _headline(evidence: Evidence) -> tuple[Verdict, str]:
@@ -51,11 +56,12 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
         return "unclear", f"No {noun} was tested, so this job does not show that any is real."
     if not evidence.passed and 1 / (1 + evidence.n_draws) > spec.level:
         return "unclear", f"There were too few permutations for any {noun} to pass the test."
-    effect = _effect(evidence) + (", beyond the confounds" if spec.confounds else "")
+    effect = _effect(evidence) + (when(spec.confounds, ", beyond the confounds"))
     if not evidence.passed:
         what = "the contrasts that were tested" if noun == "contrast" else effect
         return "none", f"No {noun} passes the test: there is no evidence for {what}."
-    subject, one = counted(len(evidence.passed), noun), len(evidence.passed) == 1
+    one = len(evidence.passed) == 1
+    subject = f"{spelled(len(evidence.passed)).capitalize()} {noun if one else f'{noun}s'}"
     if spec.test != "sequential":
         passes = f"{'passes' if one else 'pass'} the {spec.test.replace('_', '-')} test"
         return "unclear", f"{subject} {passes}, which often passes false ones."
@@ -68,17 +74,17 @@ def _confirmed(evidence: Evidence, claim: str) -> tuple[Verdict, str]:
         return "found", f"{claim}."
     if not any(checks):
         return "unclear", f"{claim}, but held-out subjects do not confirm this."
-    which = f"{checks.count(True)} of them"
+    which = f"{spelled(checks.count(True))} of them"
     if all(checks):
-        which = {1: "it", 2: "both"}.get(len(checks), f"all {len(checks)}")
+        which = {1: "it", 2: "both"}.get(len(checks), f"all {spelled(len(checks))}")
     return "found", f"{claim}. Held-out subjects confirm {which}."
 
 
 def _component(evidence: Evidence, row: Row) -> str:
     tested = "" if row["p_value"] is None else f" ({p_equals(row['p_value'])})"
+    share = f"explains {percent(row['explained'])} of the {evidence.explained}"
     return sentences(
-        f"{evidence.name(row)}{tested} explains {percent(row['explained'])} of the "
-        f"{evidence.explained}.",
+        f"{evidence.name(row)}{tested} {'is the only one' if evidence.is_single else share}.",
         _correlations(evidence, row),
         _carriers(evidence, row["component"]) if evidence.passes(row) else None,
     )
@@ -100,7 +106,9 @@ def _correlations(evidence: Evidence, row: Row) -> str:
     held_out = f"{fitted}, and at {number(row['cv_correlation'])} in held-out subjects"
     if (holds := evidence.generalises(row)) is None:
         return f"{held_out}."
-    return f"{held_out} ({p_equals(row['cv_p_value'])}){', which could be chance' * (not holds)}."
+    return (
+        f"{held_out} ({p_equals(row['cv_p_value'])}){when((not holds), ', which could be chance')}."
+    )
 
 
 def _carriers(evidence: Evidence, component: int) -> str:
@@ -112,7 +120,7 @@ def _carriers(evidence: Evidence, component: int) -> str:
     if evidence.has("network_weights"):
         blocks = evidence.rows("network_weights", component=component)
         families.append((blocks, counted(len(blocks), "network average")))
-    if evidence.is_correlational:
+    if evidence.has_y_loadings:
         families.append((y, counted(len(y), "Y variable")))
     counts = [f"{n:,} of {all_}" for rows, all_ in families if (n := discoveries(rows).sum())]
     if not counts:
@@ -122,7 +130,7 @@ def _carriers(evidence: Evidence, component: int) -> str:
 
 def _leaders(evidence: Evidence, y: Rows) -> str:
     top = strongest(y.take(np.flatnonzero(discoveries(y))), MOST_NAMED)
-    if not evidence.is_correlational or not len(top):
+    if not evidence.has_y_loadings or not len(top):
         return ""
     pairs = zip(variable_names(top, 70), top.numbers("loading").tolist(), strict=True)
     first, *others = [(name, number(loading)) for name, loading in pairs]
@@ -165,12 +173,11 @@ def _table(evidence: Evidence) -> Listing:
     marked = [place for place, row in enumerate(shown) if evidence.passes(row)]
     note = sentences(
         f"Share of the {evidence.explained}.",
-        f"Bold: p ≤ {evidence.spec.level:g}." if marked else None,
-        f"{NO_VALUE}: testing stopped at the first component that clearly failed."
-        if evidence.tested and shown[-1]["p_value"] is None
-        else None,
-        f"The job’s table “components” has all {len(table):,}."
-        if len(table) > len(shown)
-        else None,
+        when(marked, f"Bold: p ≤ {evidence.spec.level:g}."),
+        when(
+            evidence.tested and shown[-1]["p_value"] is None,
+            f"{NO_VALUE}: testing stopped at the first component that clearly failed.",
+        ),
+        when(len(table) > len(shown), f"The job’s table “components” has all {len(table):,}."),
     )
     return Listing(f"{evidence.noun.title()}s", rows, note, marked)

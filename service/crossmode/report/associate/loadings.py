@@ -13,7 +13,7 @@ from crossmode.report import marks
 from crossmode.report.associate.evidence import Evidence, discoveries, strongest
 from crossmode.report.parts import Chart
 from crossmode.report.rows import Row, Rows
-from crossmode.report.wording import sentences, short, width_of
+from crossmode.report.wording import sentences, short, when, width_of
 
 MOST_VARIABLES, MOST_NETWORKS = 20, 50
 # In small letters: what the names in one row of a figure may take.
@@ -23,35 +23,34 @@ ATLAS_PREFIX = re.compile(rf"(^|(?<={EDGE_SEPARATOR}))\d+Networks_")
 
 
 def variable_names(weights: Rows, width: int) -> list[str]:
-    """With their cells, where a variable has a weight in each."""
-    names = []
-    for row in weights.records():
-        name = ATLAS_PREFIX.sub("", row["variable"])
-        cell = [row[column] for column in ("group", "condition") if row.get(column)]
-        if all(part in name for part in cell):
-            ends = name.split(EDGE_SEPARATOR) if name.count(EDGE_SEPARATOR) == 1 else [name]
-            fits = width_of(name) <= width
-            names.append(
-                name if fits else EDGE_SEPARATOR.join(short(e, width / len(ends)) for e in ends)
-            )
-        else:
-            names.append(f"{short(name, width * 0.6)} [{short(', '.join(cell), width * 0.5)}]")
-    return names
+    return [_name(row, width) for row in weights.records()]
+
+
+def _name(row: Row, width: int) -> str:
+    """With its cell, where a variable has a weight in each. An edge keeps both of its ends."""
+    name = ATLAS_PREFIX.sub("", row["variable"])
+    cell = ", ".join(row[column] for column in ("group", "condition") if row.get(column))
+    if cell and cell != name:
+        return f"{short(name, width * 0.6)} [{short(cell, width * 0.4)}]"
+    if name.count(EDGE_SEPARATOR) == 1 and width_of(name) > width:
+        return EDGE_SEPARATOR.join(short(end, width / 2) for end in name.split(EDGE_SEPARATOR))
+    return short(name, width)
 
 
 def charts(evidence: Evidence, row: Row) -> list[Chart]:
     component, name, shown = row["component"], evidence.name(row), row in evidence.featured
     sides = {"X": evidence.rows("x_weights", component=component)}
-    if evidence.is_correlational:
+    if evidence.has_y_loadings:
         sides = {"Y": evidence.rows("y_weights", component=component), **sides}
     caption = sentences(
         "A loading is a variable’s correlation with its own side’s score.",
-        "Lines are 95% bootstrap intervals." if sides["X"].has("loading_low") else None,
-        f"A dot is filled if {_test(evidence)}." if sides["X"].has("q_value") else None,
-        "The strongest of many loadings are partly so by chance, and would be smaller in a new "
-        "sample."
-        if len(sides["X"]) > MOST_VARIABLES
-        else None,
+        when(sides["X"].has("loading_low"), "Lines are 95% bootstrap intervals."),
+        when(sides["X"].has("q_value"), f"A dot is filled if {_test(evidence)}."),
+        when(
+            len(sides["X"]) > MOST_VARIABLES,
+            "The strongest of many loadings are partly so by chance, and would be smaller in a new "
+            "sample.",
+        ),
         evidence.caution(row),
     )
     title = f"{name}: the strongest loadings"
@@ -63,10 +62,11 @@ def charts(evidence: Evidence, row: Row) -> list[Chart]:
             "The mean loading of the connections within and between networks."
             if paired
             else "The mean loading of each network’s variables.",
-            f"A {'dot' if paired else 'filled dot'} marks a mean for which {_test(evidence)}: "
-            f"{discoveries(blocks).sum():,} of {len(blocks):,}."
-            if blocks.has("q_value")
-            else None,
+            when(
+                blocks.has("q_value"),
+                f"A {'dot' if paired else 'filled dot'} marks a mean for which {_test(evidence)}: "
+                f"{discoveries(blocks).sum():,} of {len(blocks):,}.",
+            ),
             evidence.caution(row),
         )
         draw = partial(_blocks if paired else _networks, blocks)
@@ -87,40 +87,39 @@ def _by_loading(weights: Rows, most: int) -> Rows:
     return top.take(np.argsort(-top.numbers("loading"), kind="stable"))
 
 
-def _intervals(axes: Axes, weights: Rows, labels: list[str], lanes: int) -> None:
+def _intervals(axes: Axes, weights: Rows, labels: list[str]) -> None:
     places, loadings = np.arange(len(weights)), weights.numbers("loading")
     marks.name_rows(axes, len(weights), labels, width=1.2 * NAME_WIDTH)
-    axes.set_ylim(lanes - 0.5, -0.5)
     low, high = weights.numbers("loading_low"), weights.numbers("loading_high")
     found = discoveries(weights)
     for side, colour in ((loadings >= 0, marks.RED), (loadings < 0, marks.BLUE)):
         marks.bars(axes, places[side], low[side], high[side], color=colour, linewidth=1)
         marks.dots(axes, loadings[side], places[side], found[side], colour)
     marks.zero_line(axes)
-    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="x", nbins=5)
 
 
 def _loadings(sides: dict[str, Rows], figure: Figure) -> None:
-    """Side by side or, where that would leave no room for the names, one above the other."""
+    """Side by side if both are about as long and their names fit, or else one above the other."""
     tops = {side: _by_loading(weights, MOST_VARIABLES) for side, weights in sides.items()}
     names = {side: variable_names(top, NAME_WIDTH) for side, top in tops.items()}
-    lanes = [len(top) for top in tops.values()]
-    if sum(max(map(width_of, each)) for each in names.values()) <= NAME_WIDTH:
-        lanes = [max(lanes)] * len(sides)
-        panels = marks.panels(figure, len(sides), 2, 0.75 + 0.14 * lanes[0], 5)
+    lanes, widths = [*map(len, tops.values())], [max(map(width_of, n)) for n in names.values()]
+    if len(sides) > 1 and sum(widths) <= NAME_WIDTH and 2 * min(lanes) >= max(lanes):
+        panels = marks.panels(figure, len(sides), 2, 0.75 + 0.14 * max(lanes))
     else:
-        figure.set_figheight(0.7 * len(sides) + 0.125 * sum(lanes))
+        width = min(marks.PAGE_WIDTH, 3.8 + 0.055 * max(widths))
+        figure.set_size_inches(width, 0.7 * len(sides) + 0.13 * sum(lanes))
         panels = list(figure.subplots(len(sides), height_ratios=lanes, squeeze=False).flat)
-    for axes, (side, top), count in zip(panels, tops.items(), lanes, strict=True):
-        _intervals(axes, top, names[side], count)
-        some = f": {len(top)} of {len(sides[side]):,}" if len(top) < len(sides[side]) else ""
+    for axes, (side, top) in zip(panels, tops.items(), strict=True):
+        _intervals(axes, top, names[side])
+        some = when(len(top) < len(sides[side]), f": {len(top)} of {len(sides[side]):,}")
         axes.set(title=f"{side} variables{some}", xlabel="Loading")
 
 
 def _networks(blocks: Rows, figure: Figure) -> None:
     top = _by_loading(blocks, MOST_NETWORKS)
     (axes,) = marks.panels(figure, 1, 1, 0.6 + 0.16 * len(top), 4.6)
-    _intervals(axes, top, [short(name, 32) for name in top.values("network_a")], len(top))
+    _intervals(axes, top, [short(name, 32) for name in top.values("network_a")])
     axes.set_xlabel("Mean loading")
 
 

@@ -14,7 +14,7 @@ from crossmode.report import marks
 from crossmode.report.associate.evidence import Evidence
 from crossmode.report.parts import Chart
 from crossmode.report.rows import Row
-from crossmode.report.wording import sentences, short
+from crossmode.report.wording import sentences, short, when
 
 MOST_SLICES = 6
 NO_NETWORK = "(no network)"
@@ -24,7 +24,7 @@ def charts(evidence: Evidence, row: Row) -> list[Chart]:
     """Surface data have none, since their files hold no mesh to draw on."""
     match geometry := evidence.result.geometry:
         case Edges():
-            ordered = ", with the regions ordered by network" * bool(_networks(evidence, geometry))
+            ordered = when(_networks(evidence, geometry), ", with the regions ordered by network")
             name, title = "edges", "the loading of each connection"
             caption = (
                 f"Every connection is shown, with no threshold{ordered}. Grey cells have no value."
@@ -32,9 +32,9 @@ def charts(evidence: Evidence, row: Row) -> list[Chart]:
         case Voxels() | Parcels():
             name, title = "slices", "loadings in the image"
             caption = sentences(
-                "Slices at equal steps along each axis, with no threshold. The subject’s left is "
-                "on the left, and positions are in millimetres.",
-                "The time point with the strongest loadings is shown." if geometry.times else None,
+                "Slices at equal steps along each axis, with no threshold. Where both sides show, "
+                "the subject’s left is on the left. Positions are in millimetres.",
+                when(geometry.times, "The time point with the strongest loadings is shown."),
             )
         case Signals():
             name, title = "signals", "loadings over time"

@@ -6,7 +6,7 @@ from crossmode.data.blocks import as_list
 from crossmode.report import study
 from crossmode.report.associate.evidence import Evidence
 from crossmode.report.citations import Work
-from crossmode.report.wording import counted, names, sentences, series, short
+from crossmode.report.wording import counted, names, sentences, series, short, when
 
 PLS = [Work.MCINTOSH, Work.KRISHNAN]
 # What each method is, and its sources.
@@ -34,11 +34,11 @@ def methods(result: Result) -> str:
     evidence = Evidence(result)
     spec = evidence.spec
     what, sources = METHODS[spec.method]
-    cited = f" ({'; '.join(map(str, sources))})" if sources else ""
+    cited = when(sources, f" ({'; '.join(map(str, sources))})")
     y = _other_side(evidence)
     return sentences(
         f"We applied {what}{cited} to {study.measurements(result, evidence.n_variables)} (X)"
-        f"{y and f' and {y} (Y)'} in {study.sample(result)}.",
+        f"{when(y, f' and {y} (Y)')} in {study.sample(result)}.",
         _cells(evidence),
         study.preparation(result, spec, "X and Y" if y else "X"),
         _decomposition(evidence),
@@ -81,7 +81,7 @@ def _cells(evidence: Evidence) -> str:
 def _decomposition(evidence: Evidence) -> str:
     spec = evidence.spec
     scaled = "standardised" if spec.scale else "centred"
-    within = " within each cell of the design" if spec.groups or spec.conditions else ""
+    within = when(spec.groups or spec.conditions, " within each cell of the design")
     products = f"{'correlations' if spec.scale else 'covariances'} of X with Y"
     means = f"cell means of X, less {CENTRINGS[spec.centring or 'grand']}"
     match spec.method:
@@ -122,12 +122,15 @@ def _reductions(evidence: Evidence) -> str:
 
 
 def _sparsity(spec: Spec) -> str:
-    sides = [
-        f"{side} ('tuned by cross-validation' if given is None else f'{given:g} of the largest "
-        "useful value'})"
-        for side, given in (("X", spec.penalty), ("Y", spec.y_penalty))
-    ]
-    return f"An ℓ1 penalty was put on the weights of {' and of '.join(sides)}."
+    def strength(penalty: float | None) -> str:
+        if penalty is None:
+            return "tuned by cross-validation"
+        return f"{penalty:g} times the least that selects nothing"
+
+    return (
+        f"An ℓ1 penalty was put on the weights of X ({strength(spec.penalty)}) and of Y "
+        f"({strength(spec.y_penalty)})."
+    )
 
 
 def _test(evidence: Evidence) -> str:
@@ -139,7 +142,7 @@ def _test(evidence: Evidence) -> str:
         evidence.has("design_scores") or spec.method in ("pls_da", "contrast_pls")
     )
     kind = "sign flip" if flips and not spec.permutation_indices else "permutation"
-    draws = counted(evidence.n_draws, f"{'supplied ' * bool(spec.permutation_indices)}{kind}")
+    draws = counted(evidence.n_draws, f"{when(spec.permutation_indices, 'supplied ')}{kind}")
     if spec.clusters and not spec.permutation_indices:
         draws += f" that respected {names([label.column for label in as_list(spec.clusters)])}"
     return f"We tested the {noun}s at the {spec.level:g} level with {draws}, {_how_tested(spec)}."
@@ -153,7 +156,7 @@ def _how_tested(spec: Spec) -> str:
     if spec.method == "contrast_pls":
         return f"and adjusted the p-values for their number ({Work.HOLM})"
     if spec.method == "pca":
-        how = "shuffling each column on its own and comparing singular values of the same rank"
+        how = "comparing each singular value with the largest one after each column was shuffled"
     elif spec.method == "cca":
         statistic = "the largest root" if spec.alpha or spec.alpha_y else "Wilks’ Λ"
         how = f"one at a time, by {statistic} of the remaining variates (after {Work.WINKLER})"
@@ -170,12 +173,12 @@ def _bootstrap(evidence: Evidence) -> str:
     if not spec.bootstraps:
         return f"We report loadings ({own})."
     samples = counted(
-        spec.bootstraps, f"{'supplied ' * bool(spec.bootstrap_indices)}bootstrap sample"
+        spec.bootstraps, f"{when(spec.bootstrap_indices, 'supplied ')}bootstrap sample"
     )
     if not spec.bootstrap_indices:
-        samples += " drawn within groups" * bool(spec.groups or spec.method == "pls_da")
-        samples += ", respecting the clusters" * bool(spec.clusters)
-    samples += ", with the sample itself as one more" * spec.bootstrap_includes_sample
+        samples += when(spec.groups or spec.method == "pls_da", " drawn within groups")
+        samples += when(spec.clusters, ", respecting the clusters")
+    samples += when(spec.bootstrap_includes_sample, ", with the sample itself as one more")
     if not spec.bootstrap_loadings:
         return f"The stability of the saliences was measured by bootstrap ratios from {samples}."
     if spec.variable_test == "loading":
@@ -188,14 +191,16 @@ def _bootstrap(evidence: Evidence) -> str:
     which = "that passed" if evidence.tested else "described"
     return sentences(
         f"Confidence intervals for the loadings ({own}) came from {samples}.",
-        f"For each {evidence.noun} {which}, every variable was tested by {test}, with the false "
-        f"discovery rate controlled at 5% ({Work.BENJAMINI})."
-        if weights.has("q_value")
-        else None,
-        f"Loadings were also averaged by network in each bootstrap sample (after {Work.KEBETS})"
-        f"{', and the averages were tested likewise' * weights.has('q_value')}."
-        if evidence.has("network_weights")
-        else None,
+        when(
+            weights.has("q_value"),
+            f"For each {evidence.noun} {which}, every variable was tested by {test}, with the "
+            f"false discovery rate controlled at 5% ({Work.BENJAMINI}).",
+        ),
+        when(
+            evidence.has("network_weights"),
+            f"Loadings were also averaged by network in each bootstrap sample (after {Work.KEBETS})"
+            f"{when(weights.has('q_value'), ', and the averages were tested likewise')}.",
+        ),
     )
 
 
@@ -211,9 +216,10 @@ def _validation(evidence: Evidence) -> str:
         f"Generalisation was assessed by {study.splitting(evidence.result, spec)}: the model and "
         "its preprocessing were fitted to the training set, and X and Y scores were correlated in "
         "the test set.",
-        "That correlation was tested by rerunning all splits under the null hypothesis "
-        f"{len(evidence.rows('cv_nulls', component=1)):,} times."
-        if evidence.has("cv_nulls")
-        else None,
+        when(
+            evidence.has("cv_nulls"),
+            "That correlation was tested by rerunning all splits under the null hypothesis "
+            f"{evidence.n_draws:,} times.",
+        ),
         halves * bool(spec.split_half),
     )

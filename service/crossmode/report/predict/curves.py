@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from crossmode.report import marks
 from crossmode.report.parts import Chart
-from crossmode.report.predict.evidence import Evidence
+from crossmode.report.predict.evidence import LOWEST_R2, Evidence
 from crossmode.report.rows import Rows
-from crossmode.report.wording import sentences, short
+from crossmode.report.wording import sentences, short, when
 
 PARAMETERS = {"rank": "Rank", "whitening": "Whitening", "alpha": "Ridge penalty, α"}
 MOST_LINES, MOST_TICKS = 5, 10
@@ -24,8 +24,9 @@ def charts(evidence: Evidence) -> list[Chart]:
         for place, model in enumerate(sweeps.distinct("model"), 1):
             caption = (
                 "Held-out R², averaged over the targets and splits, with its corrected 95% "
-                "interval. These values were scored on the test sets, so the highest of them "
-                "overstates the accuracy of choosing it."
+                "interval, for up to five settings of any other parameters. These values were "
+                "scored on the test sets, so the highest of them overstates the accuracy of "
+                "choosing it."
             )
             draw = partial(_sweep, sweeps.where(model=model))
             found.append(
@@ -36,13 +37,14 @@ def charts(evidence: Evidence) -> list[Chart]:
         models = [row["model"] for row in evidence.ranking[:MOST_LINES]]
         caption = sentences(
             "Held-out R², averaged over the targets and splits, with its corrected 95% interval.",
-            "Stability is the cosine between the coefficients from two samples that share no "
-            "subject, so it stops at half of the subjects."
-            if curve.has("stability")
-            else None,
-            f"Only the {MOST_LINES} best models are shown."
-            if len(evidence.models) > MOST_LINES
-            else None,
+            when(
+                curve.has("stability"),
+                "Stability is the cosine between the coefficients from two samples that share no "
+                "subject, so it stops at half of the subjects.",
+            ),
+            when(
+                len(evidence.models) > MOST_LINES, f"Only the {MOST_LINES} best models are shown."
+            ),
         )
         found.append(
             Chart("learning-curve", "Learning curve", caption, partial(_learning, curve, models))
@@ -55,7 +57,16 @@ def _line(axes: Axes, x: Any, rows: Rows, place: int, joined: bool = True) -> No
     reach = np.maximum([r2 - rows.numbers("r2_low"), rows.numbers("r2_high") - r2], 0)
     style = marks.series_style(place)
     axes.vlines(x, r2 - reach[0], r2 + reach[1], color=style["color"], linewidth=0.8, alpha=0.45)
-    axes.plot(x, r2, linestyle="-" if joined else "", markersize=3.5, **style)
+    axes.plot(x, r2, linestyle=when(joined, "-"), markersize=3.5, **style)
+
+
+def _r2_axis(axes: Axes, rows: Rows) -> None:
+    """It ends at the lowest R² worth showing, unless most values lie below that."""
+    axes.autoscale(axis="y")
+    axes.set_ylabel("Mean held-out R²")
+    low, high = axes.get_ylim()
+    if low < LOWEST_R2 and (rows.numbers("r2") > LOWEST_R2).mean() >= 0.5:
+        axes.set_ylim(LOWEST_R2, min(high, axes.dataLim.y1 + 0.05))
 
 
 def _value(value: float | str | None) -> str:
@@ -71,8 +82,7 @@ def _sweep(cells: Rows, figure: Figure) -> None:
         marks.zero_line(axes, vertical=False)
     for axes in panels[1:]:
         axes.sharey(panels[0])
-    panels[0].autoscale(axis="y")
-    panels[0].set_ylabel("Mean held-out R²")
+    _r2_axis(panels[0], cells)
 
 
 def _sweep_panel(axes: Axes, cells: Rows, name: str, others: list[str]) -> None:
@@ -95,7 +105,7 @@ def _sweep_panel(axes: Axes, cells: Rows, name: str, others: list[str]) -> None:
             marks.series_key(", ".join(map(_value, setting)), place)
             for place, setting in enumerate(settings)
         ]
-        title = " and ".join(PARAMETERS[other].split(", ")[-1] for other in others)
+        title = " and ".join(PARAMETERS[other].split(", ")[-1].lower() for other in others)
         above: dict[str, Any] = {
             "loc": "lower center",
             "bbox_to_anchor": (0.5, 1),
@@ -112,9 +122,12 @@ def _learning(curve: Rows, models: list[str], figure: Figure) -> None:
         _line(accuracy, sizes + 0.008 * np.ptp(sizes) * (place - (len(models) - 1) / 2), own, place)
         for axes in stability:
             axes.plot(sizes, own.numbers("stability"), markersize=3.5, **marks.series_style(place))
-    for axes, label in zip([accuracy, *stability], ("Mean held-out R²", "Stability"), strict=False):
-        axes.set(xlabel="Training rows", ylabel=label)
+            axes.set_ylabel("Stability of the coefficients")
+    for axes in (accuracy, *stability):
+        axes.set_xlabel("Training rows")
+        axes.locator_params(axis="x", nbins=6, integer=True)
         marks.zero_line(axes, vertical=False)
+    _r2_axis(accuracy, curve.where(model=models))
     marks.legend(
         figure, [marks.series_key(short(name, 28), place) for place, name in enumerate(models)]
     )

@@ -11,6 +11,8 @@ from crossmode.analyses.result import Result
 from crossmode.report.parts import FALSE_DISCOVERY_RATE
 from crossmode.report.rows import Row, Rows
 
+# Where axes end, so that a model that fails badly does not squeeze the others together.
+LOWEST_R2 = -1
 Support = Literal["yes", "mixed", "no", "untested"]
 
 

@@ -1,5 +1,6 @@
 """The figures of a `predict` job: accuracy, modes, predictions and confusion."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -13,13 +14,11 @@ from crossmode.report import marks, study
 from crossmode.report.marks import BLUE, GREY, PALE, PALE_BLUE
 from crossmode.report.parts import Chart
 from crossmode.report.predict import curves, observations
-from crossmode.report.predict.evidence import Evidence, score_support
+from crossmode.report.predict.evidence import LOWEST_R2, Evidence, score_support
 from crossmode.report.rows import Rows
-from crossmode.report.wording import number, sentences, two_lines
+from crossmode.report.wording import number, sentences, two_lines, when
 
 MOST_SCORES, MOST_MODELS, MOST_MODES = 60, 6, 3
-# A model that fails badly must not squeeze the others against the axis's end.
-LOWEST_R2 = -1
 
 
 def charts(result: Result) -> list[Chart]:
@@ -38,16 +37,15 @@ def _accuracy_charts(evidence: Evidence) -> list[Chart]:
     spread = evidence.rows("metrics").has("r2") and study.n_splits(evidence.result) > 1
     value = "of the pooled predictions" if evidence.pooled else "averaged over the splits"
     shared = sentences(
-        "Pale bands hold the middle 90% of the splits." if spread else None,
-        f"Of the {len(evidence.scores):,} scores, {MOST_SCORES} are shown, at equal steps from the "
-        "best to the worst predicted."
-        if len(evidence.scores) > MOST_SCORES
-        else None,
-        f"Only the {MOST_MODELS} best models are shown."
-        if len(evidence.models) > MOST_MODELS
-        else None,
+        when(spread, "Pale bands hold the middle 90% of the splits."),
+        when(
+            len(evidence.scores) > MOST_SCORES,
+            f"Of the {len(evidence.scores):,} scores, {MOST_SCORES} are shown, at equal steps "
+            "from the best to the worst predicted.",
+        ),
+        when(len(evidence.models) > MOST_MODELS, f"Only the {MOST_MODELS} best models are shown."),
     )
-    tested = " and the permutation test agrees (q ≤ 0.05)" * bool(evidence.spec.permutations)
+    tested = when(evidence.spec.permutations, " and the permutation test agrees (q ≤ 0.05)")
     of_r2 = (
         f"Dots are R² {value}, and lines its corrected 95% interval. A dot is filled if that lies "
         f"above 0{tested}."
@@ -118,19 +116,27 @@ def _mark_off_scale(axes: Axes, values: list[float | None]) -> None:
 
 
 def _mode_charts(evidence: Evidence) -> list[Chart]:
-    modes = evidence.rows("modes")
+    modes = _usual_modes(evidence.rows("modes"), study.n_splits(evidence.result))
     if not modes.has("test_correlation"):
         return []
     caption = (
-        "The correlation between a mode’s X score and its Y score, averaged over the splits that "
-        "have the mode; bands hold the middle 90% of them. A mode that correlates highly in "
-        "training sets may not do so in test sets, and even then need not predict any one score."
+        "The correlation of a mode’s X score with its Y score, for the modes that most splits "
+        "keep. Dots are means over those splits, and bands hold the middle 90% of them. A mode "
+        "that correlates highly in training sets may not do so in test sets, and even then need "
+        "not predict any one score."
     )
     return [
         Chart(
             "modes", "Mode correlations in training and test sets", caption, partial(_modes, modes)
         )
     ]
+
+
+def _usual_modes(modes: Rows, n_splits: int) -> Rows:
+    """Those that most splits have. Tuning keeps a later one just where it looks good by chance."""
+    fits = list(zip(modes.values("model"), modes.values("component"), strict=True))
+    counts = Counter(fits)
+    return modes.take(np.flatnonzero([2 * counts[fit] >= n_splits for fit in fits]))
 
 
 def _modes(modes: Rows, figure: Figure) -> None:

@@ -17,6 +17,8 @@ from crossmode.report.wording import (
     sentences,
     series,
     short,
+    spelled,
+    when,
 )
 
 MOST_LISTED = 15
@@ -58,8 +60,8 @@ def _by_other_models(evidence: Evidence) -> list[str]:
 def _headline(evidence: Evidence) -> tuple[Verdict, str]:
     supports = _supports(evidence, evidence.lead)
     found = [target for target, level in supports.items() if level == "yes"]
-    beyond = ", beyond the confounds" if evidence.spec.confounds else ""
-    only = short(next(iter(supports))) if len(supports) == 1 else None
+    beyond = when(evidence.spec.confounds, ", beyond the confounds")
+    only = when(len(supports) == 1, f"“{short(next(iter(supports)))}”")
     kind = "targets" if evidence.classes else "scores"
     if found:
         how_many = "All" if len(found) == len(supports) else f"{len(found):,} of"
@@ -67,10 +69,7 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
         return "found", f"{what} can be predicted in new subjects{beyond}."
     what = only or f"any of the {len(supports):,} {kind}"
     if "mixed" in supports.values() or _by_other_models(evidence):
-        return (
-            "unclear",
-            f"The evidence that {what} can be predicted{beyond and f'{beyond},'} is mixed.",
-        )
+        return ("unclear", f"The evidence is mixed on whether {what} can be predicted{beyond}.")
     if "untested" in supports.values():
         return "unclear", f"This job cannot tell whether {what} can be predicted{beyond}."
     return "none", f"There is no evidence that {what} can be predicted{beyond}."
@@ -87,7 +86,7 @@ def _accuracy(row: Row) -> str:
 
 def _scores(evidence: Evidence) -> str:
     if not evidence.scores or evidence.scores[0]["r2"] is None:
-        return "R² is undefined for every score." if evidence.scores else ""
+        return when(evidence.scores, "R² is undefined for every score.")
     found, mixed = evidence.scores_with("yes"), evidence.scores_with("mixed")
     missed, model = evidence.scores_with("no"), f"The model “{short(evidence.lead)}”"
     if not found:
@@ -103,16 +102,19 @@ def _scores(evidence: Evidence) -> str:
         )
     return sentences(
         opening,
-        f"For {names([row['target'] for row in mixed])}, R² and the permutation test disagree: "
-        "only one of them shows prediction."
-        if mixed
-        else None,
-        f"There is no such evidence for {names([row['target'] for row in missed])}."
-        if found and missed
-        else None,
-        "A single test set gives no interval. Use more splits, or ask for permutations."
-        if any(row["r2"] is not None for row in evidence.scores_with("untested"))
-        else None,
+        when(
+            mixed,
+            f"For {names([row['target'] for row in mixed])}, R² and the permutation test disagree: "
+            "only one of them shows prediction.",
+        ),
+        when(
+            found and missed,
+            f"There is no such evidence for {names([row['target'] for row in missed])}.",
+        ),
+        when(
+            any(row["r2"] is not None for row in evidence.scores_with("untested")),
+            "A single test set gives no interval. Use more splits, or ask for permutations.",
+        ),
     )
 
 
@@ -166,23 +168,25 @@ def _models(evidence: Evidence) -> str:
         ahead = f"and is reliably ahead of {whom}{'' if len(beaten) == len(p_values) else ' only'}"
     others = _by_other_models(evidence)
     return sentences(
-        f"It has the highest mean R² of the {len(evidence.models)} models, {ahead}.",
-        "Having been picked for that, its figures may be slightly optimistic.",
-        f"Another model does pass for {names(others)}, which after trying several models is "
-        "weaker evidence."
-        if others
-        else None,
+        f"That model has the highest mean R² of the {spelled(len(evidence.models))}, {ahead}.",
+        "As it was picked for that, its accuracy may be slightly overstated.",
+        when(
+            others,
+            f"Another model does pass for {names(others)}, which after trying several models is "
+            "weaker evidence.",
+        ),
     )
 
 
 def _reading(evidence: Evidence, verdict: Verdict) -> str:
     confounds = study.confound_names(evidence.result, evidence.spec)
-    left = f" left by {confounds}" if evidence.spec.confounds else ""
+    left = when(evidence.spec.confounds, f" left by {confounds}")
     return sentences(
-        f"R² is the share of the variance{left} that the model explains in held-out subjects; at 0 "
-        "or below, it does no better than their mean."
-        if evidence.scores
-        else None,
+        when(
+            evidence.scores,
+            f"R² is the share of the variance{left} that the model explains in held-out subjects; "
+            "at 0 or below, it does no better than their mean.",
+        ),
         MAY_BE_MISSED if verdict == "none" else None,
     )
 
@@ -204,12 +208,12 @@ def _score_table(evidence: Evidence) -> Listing | None:
     if not (shown := evidence.scores[:MOST_LISTED]):
         return None
     marked = [place for place, row in enumerate(shown) if score_support(row) == "yes"]
-    rule = "the interval lies above 0" + (" and q ≤ 0.05" if evidence.spec.permutations else "")
+    rule = "the interval lies above 0" + (when(evidence.spec.permutations, " and q ≤ 0.05"))
     rest = len(evidence.scores) - len(shown)
     note = sentences(
-        f"Bold: {rule}." if marked else None,
-        "The intervals are not adjusted for the number of scores." if len(shown) > 1 else None,
-        f"The job’s table “summary” has the other {counted(rest, 'score')}." if rest else None,
+        when(marked, f"Bold: {rule}."),
+        when(len(shown) > 1, "The intervals are not adjusted for the number of scores."),
+        when(rest, f"The job’s table “summary” has the other {counted(rest, 'score')}."),
     )
     return Listing(
         f"Held-out accuracy of “{short(evidence.lead)}”", [*map(cells, shown)], note, marked
@@ -234,7 +238,7 @@ def _label_table(evidence: Evidence) -> Listing | None:
         for row in rows
     ]
     marked = [place for place, row in enumerate(rows) if evidence.label_support(row) == "yes"]
-    return Listing("Held-out classification", cells, "Bold: above chance." * bool(marked), marked)
+    return Listing("Held-out classification", cells, when(marked, "Bold: above chance."), marked)
 
 
 def _model_table(evidence: Evidence) -> Listing | None:
@@ -253,9 +257,11 @@ def _model_table(evidence: Evidence) -> Listing | None:
         for row in evidence.ranking
     ]
     note = sentences(
-        "Each class counts as a target, coded 0 or 1." if evidence.classes else None,
-        "The p-values are unadjusted; “reliably ahead” allows for the number of pairs of models."
-        if len(rows) > 2
-        else None,
+        when(evidence.classes, "Each class counts as a target, coded 0 or 1."),
+        when(
+            len(rows) > 2,
+            "The p-values are unadjusted; “reliably ahead” allows for the number of pairs of "
+            "models.",
+        ),
     )
     return Listing("Models, averaged over the targets", rows, note)

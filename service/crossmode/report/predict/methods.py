@@ -2,10 +2,11 @@
 
 from crossmode.analyses.predict.models import ModelSpec
 from crossmode.analyses.result import Result
+from crossmode.core.prediction.significance import TESTS_PER_ROW
 from crossmode.report import study
 from crossmode.report.citations import Work
 from crossmode.report.predict.evidence import Evidence
-from crossmode.report.wording import counted, names, sentences, series, short
+from crossmode.report.wording import counted, names, sentences, series, short, spelled, when
 
 # What each method is, and its sources.
 METHODS: dict[str, tuple[str, list[Work]]] = {
@@ -28,11 +29,18 @@ TUNABLE = {
     "whitening": "whitening",
     "penalty": "ℓ1 penalty",
 }
-FIXED = {"alpha_y": "ridge penalty on the scores", "ridge": "relative ridge penalty"}
+GIVEN = {
+    "rank": "rank {}",
+    "alpha": "a ridge penalty of {:g}",
+    "alpha_y": "a ridge penalty of {:g} on the scores",
+    "whitening": "the scores whitened along their directions of largest variance (rank {})",
+    "penalty": "a relative ℓ1 penalty of {:g}",
+    "ridge": "a relative ridge penalty of {:g}",
+}
 WHITENINGS = {
     "identity": "no whitening of the scores",
     "full": "full whitening of the scores",
-    "shrinkage": f"the scores whitened by a shrunk covariance after {Work.LEDOIT}",
+    "shrinkage": f"the scores whitened by a shrunk covariance ({Work.LEDOIT})",
 }
 
 
@@ -40,20 +48,22 @@ def methods(result: Result) -> str:
     evidence = Evidence(result)
     spec, models = evidence.spec, evidence.spec.models or []
     width = len(result.models[0].card.inputs.x.variables) if result.models else None
+    strata = next(iter(evidence.classes), None)
     *others, last = map(_model, models)
     return sentences(
         f"We predicted {_targets(evidence)} from {study.measurements(result, width)} in "
         f"{study.sample(result)}.",
         study.preparation(result, spec, "both the measurements and the targets"),
-        "Scores were rank-transformed to normality for fitting, and predictions were mapped back "
-        "to their own units."
-        if spec.rank_normal
-        else None,
+        when(
+            spec.rank_normal,
+            "Scores were rank-transformed to normality for fitting, and predictions were mapped "
+            "back to their own units.",
+        ),
         f"All variables were {'standardised' if spec.scale else 'centred'}.",
         f"We compared {len(models)} linear models: {'; '.join(others)}; and {last}."
         if others
         else f"We used {last}.",
-        f"Accuracy was estimated by {study.splitting(result, spec)}.",
+        f"Accuracy was estimated by {study.splitting(result, spec, strata)}.",
         "All preprocessing and any tuning used the training set alone.",
         _metrics(evidence),
         _inference(evidence),
@@ -73,50 +83,40 @@ def _targets(evidence: Evidence) -> str:
 def _model(model: ModelSpec) -> str:
     what, sources = METHODS[model.method]
     values = model.model_dump()
-    settings = [
-        _setting(words, values[name])
-        for name, words in (TUNABLE | FIXED).items()
-        if values.get(name) is not None and (name in TUNABLE or values[name])
-    ]
+    settings = [_setting(name, values[name]) for name in GIVEN if values.get(name) is not None]
     if tuned := [words for name, words in TUNABLE.items() if values.get(name, 0) is None]:
         settings.append(
-            f"a tuned {series(tuned)}{' for each target' * values.get('per_target', 0)}"
+            f"a tuned {series(tuned)}{when(values.get('per_target', 0), ' for each target')}"
         )
     if readout := values.get("readout"):
-        rescaled = f"predictions rescaled from the components as in {Work.RAHIM}"
+        rescaled = f"predictions rescaled from the components ({Work.RAHIM})"
         settings.append(
             rescaled if readout == "rescale" else "the targets regressed on the components"
         )
     aside = [f"“{short(model.label)}”", *map(str, sources)]
-    return f"{what} ({'; '.join(aside)})" + (f" with {series(settings)}" if settings else "")
+    return f"{what} ({'; '.join(aside)})" + (when(settings, f" with {series(settings)}"))
 
 
-def _setting(words: str, value: float | str | list[float]) -> str:
-    if words == "whitening":
-        return WHITENINGS.get(
-            str(value), f"the scores whitened along their {value} leading directions"
-        )
+def _setting(name: str, value: float | str | list[float]) -> str:
     if isinstance(value, list):
-        return f"{words[:-1]}ies of {names([f'{each:g}' for each in value])}"
-    return (
-        f"rank {value}"
-        if words == "rank"
-        else f"{'an' if 'ℓ' in words else 'a'} {words} of {value:g}"
-    )
+        return f"ridge penalties of {names([f'{each:g}' for each in value])}"
+    return WHITENINGS[value] if isinstance(value, str) else GIVEN[name].format(value)
 
 
 def _metrics(evidence: Evidence) -> str:
     where = "on the pooled held-out predictions" if evidence.pooled else "in each test set"
-    residual = ", after subtracting the confounds’ part" if evidence.spec.confounds else ""
+    residual = when(evidence.spec.confounds, ", after subtracting the confounds’ part")
     return sentences(
-        f"We computed the coefficient of determination (R²; {Work.RAHIM}) and Pearson’s r "
-        f"{where}{residual}."
-        if evidence.scores
-        else None,
-        "Classes were predicted from their indicator variables, and scored by balanced accuracy "
-        "and the area under the ROC curve (AUC)."
-        if evidence.classes
-        else None,
+        when(
+            evidence.scores,
+            f"We computed the coefficient of determination (R²; {Work.RAHIM}) and Pearson’s r "
+            f"{where}{residual}.",
+        ),
+        when(
+            evidence.classes,
+            "Classes were predicted from their indicator variables, and scored by balanced "
+            "accuracy and the area under the ROC curve (AUC).",
+        ),
     )
 
 
@@ -129,19 +129,24 @@ def _inference(evidence: Evidence) -> str:
         else "the targets"
     )
     return sentences(
-        f"{what} used the corrected resampled t statistic ({Work.NADEAU}), which allows for the "
-        "overlap of training sets."
-        if evidence.rows("overall").has("r2_low")
-        else None,
-        f"We report the model with the highest mean held-out R² (“{short(evidence.lead)}”)."
-        if several
-        else None,
-        f"The reduction in held-out squared error was tested against {spec.permutations:,} "
-        f"permutations of {moved}{', respecting the clusters' * bool(spec.clusters)}, each with "
-        "the tuning repeated, and p-values were adjusted over targets for the false discovery "
-        f"rate ({Work.BENJAMINI})."
-        if spec.permutations
-        else None,
+        when(
+            evidence.rows("overall").has("r2_low") and (evidence.scores or not evidence.pooled),
+            f"{what} used the corrected resampled t statistic ({Work.NADEAU}), which allows for "
+            "the overlap of training sets.",
+        ),
+        when(
+            several,
+            f"We report the model with the highest mean held-out R² (“{short(evidence.lead)}”).",
+        ),
+        when(
+            spec.permutations,
+            "The reduction in held-out squared error, in at most as many splits as test each "
+            f"subject about {spelled(TESTS_PER_ROW)} times, was tested against "
+            f"{spec.permutations:,} permutations of "
+            f"{moved}{when(spec.clusters, ', respecting the clusters')}, each with the tuning "
+            "repeated, and p-values were adjusted over targets for the false discovery rate "
+            f"({Work.BENJAMINI}).",
+        ),
     )
 
 
@@ -149,12 +154,14 @@ def _extras(evidence: Evidence) -> str:
     tables, curve = evidence.result.tables, evidence.spec.learning_curve
     sizes = (curve and curve.sizes) or []
     return sentences(
-        "A grid of parameter values was scored on the same splits for illustration, and informed "
-        "no model."
-        if "sweep" in tables
-        else None,
-        f"For a learning curve, models were refitted on {series([f'{n:,}' for n in sizes])} "
-        "training rows."
-        if sizes
-        else None,
+        when(
+            "sweep" in tables,
+            "A grid of parameter values was scored on the same splits for illustration, and "
+            "informed no model.",
+        ),
+        when(
+            sizes,
+            f"For a learning curve, models were refitted on {series([f'{n:,}' for n in sizes])} "
+            "training rows.",
+        ),
     )

@@ -10,7 +10,7 @@ from crossmode.report import marks, study
 from crossmode.report.parts import Chart
 from crossmode.report.predict.evidence import Evidence
 from crossmode.report.rows import Row, Rows
-from crossmode.report.wording import number, percent, sentences, short, two_lines
+from crossmode.report.wording import number, percent, sentences, short, two_lines, when
 
 MOST_PANELS, MOST_CONFUSIONS = 8, 4
 # Beyond this many classes, a cell has no room for its number.
@@ -26,11 +26,12 @@ def charts(evidence: Evidence) -> list[Chart]:
     caption = sentences(
         f"Predictions of “{short(evidence.lead)}” for held-out subjects, each averaged over the "
         "splits that held the subject out. Perfect predictions would lie on the dashed line.",
-        "The confounds’ part is subtracted from both axes." if evidence.spec.confounds else None,
-        f"Of the {len(scores):,} scores, {MOST_PANELS} are shown, at equal steps from the best to "
-        "the worst predicted."
-        if len(scores) > MOST_PANELS
-        else None,
+        when(evidence.spec.confounds, "The confounds’ part is subtracted from both axes."),
+        when(
+            len(scores) > MOST_PANELS,
+            f"Of the {len(scores):,} scores, {MOST_PANELS} are shown, at equal steps from the "
+            "best to the worst predicted.",
+        ),
     )
     draw = partial(_predictions, evidence, marks.evenly(scores, MOST_PANELS))
     return [Chart("predictions", "Observed and predicted scores", caption, draw), *found]
@@ -72,7 +73,7 @@ def _predictions(evidence: Evidence, scores: list[Row], figure: Figure) -> None:
         axes.plot([low, high], [low, high], "--", color=marks.GREY, linewidth=0.8, zorder=1)
         axes.set_title(two_lines(row["target"], 88 // columns))
         marks.corner_note(axes, f"R² = {number(row['r2'])}")
-    adjusted = ", less the confounds’ part" if spec.confounds else ""
+    adjusted = when(spec.confounds, ", less the confounds’ part")
     figure.supxlabel(f"Observed{adjusted}")
     figure.supylabel(f"Predicted{adjusted}")
     marks.group_legend(figure, groups, spec.colour_by)
