@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.peers import PEERS, peer_r2
+from benchmarks.accuracy.peers import LARGE_CELLS, PEERS, peer_r2
 from benchmarks.accuracy.problems import BUNDLED, SIMULATED, public
 from crossmode.core.parallel import Work
 from crossmode.core.prediction.auto import Auto
@@ -37,12 +37,12 @@ def own_r2(
 
 
 def splits_for(x: np.ndarray) -> list[Split]:
-    return shuffle_splits(np.arange(len(x)), 10 if x.size > 10**6 else 20, 0.25, seed=0)
+    return shuffle_splits(np.arange(len(x)), 8 if x.size > LARGE_CELLS else 20, 0.25, seed=0)
 
 
 def _print_row(name: str, shape: str, scores: np.ndarray, cost: str) -> None:
-    lead = scores[-1] - scores[: len(PEERS)].max()
-    cells = " | ".join(f"{score:.3f}" for score in scores)
+    lead = scores[-1] - np.nanmax(scores[: len(PEERS)])
+    cells = " | ".join("" if np.isnan(score) else f"{score:.3f}" for score in scores)
     print(f"| {name} | {shape} | {cells} | {lead:+.3f} | {cost} |", flush=True)
 
 
