@@ -1,6 +1,6 @@
 """How often the held-out test of sparse PLS and CCA declares a false component, and its power.
 
-python -m benchmarks.calibration.sparse [--sets 1000] [--method sparse_pls] [CASE ...]
+python -m benchmarks.calibration.sparse [--sets 1000] [--method sparse_pls] [--variables] [CASE ...]
 """
 
 import argparse
@@ -8,18 +8,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossmode.core.association.pipeline import null_model
+from crossmode.core.association.pipeline import Inference, null_model
 from crossmode.core.association.sample import Cells, Sample
+from crossmode.core.association.significance import FAR_ABOVE_LEVEL
 from crossmode.core.association.sparse import Sparse, SparseStudy, held_out_significance
+from crossmode.core.association.sparse_pipeline import associate_sparse
+from crossmode.core.association.stability import BootstrapPlan
 from crossmode.core.confounds import Confounds
 from crossmode.core.parallel import Work
-from crossmode.core.resampling import Dependence
+from crossmode.core.resampling import Bootstraps, Dependence
 from crossmode.core.tiles import TiledMatrix
 from crossmode.execution.threads import single_threaded_blas
 
 LEVEL = 0.05
 BOUND = 0.07
+FDR_BOUND = 0.075
 PERMUTATIONS = 199
+BOOTSTRAPS = 50
 METHODS = ("sparse_pls", "sparse_cca")
 
 
@@ -82,7 +87,8 @@ def declared(method: str, case: Case, seed: int) -> int:
     variant = Sparse(canonical=method == "sparse_cca", units=dependence.unit, seed=seed)
     model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
     study = SparseStudy(variant, TiledMatrix.of(x), sample)
-    found = held_out_significance(study, model, LEVEL, Work())
+    # Stopping at the first failure is quicker, and declares the same components.
+    found = held_out_significance(study, model, LEVEL / FAR_ABOVE_LEVEL, Work())
     return int((found.p_value <= LEVEL).sum())
 
 
@@ -93,20 +99,50 @@ def rates(method: str, case: Case, sets: int) -> tuple[float, float]:
     return float((counts > case.true).mean()), float((counts >= case.true).mean())
 
 
+def false_discoveries(method: str, case: Case, seed: int) -> list[float]:
+    """The false share of the first component's discoveries in X and in Y, and the power in X."""
+    x, sample, dependence = simulate(case, seed)
+    variant = Sparse(canonical=method == "sparse_cca", units=dependence.unit, seed=seed)
+    plan = BootstrapPlan(Bootstraps.of(dependence, BOOTSTRAPS, seed), dependence.unit)
+    model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
+    inference = Inference(model, components=1, bootstrap=plan)
+    found = associate_sparse(variant, TiledMatrix.of(x), sample, inference, Work()).bootstrap
+    in_x, in_y = (side.q_value[:, 0] <= LEVEL for side in (found.x, found.y))
+    return [
+        in_x[5 * case.true :].sum() / max(in_x.sum(), 1),
+        in_y[2 * case.true :].sum() / max(in_y.sum(), 1),
+        in_x[: 5 * case.true].sum() / 5,
+    ]
+
+
+def component_row(method: str, case: Case, sets: int) -> tuple[bool, str]:
+    false, power = rates(method, case, sets)
+    return false <= BOUND, f"{false:.3f} | {f'{power:.2f}' if case.true else ''}"
+
+
+def variable_row(method: str, case: Case, sets: int) -> tuple[bool, str]:
+    with single_threaded_blas():
+        x, y, power = np.mean([false_discoveries(method, case, seed) for seed in range(sets)], 0)
+    return max(x, y) <= FDR_BOUND, f"X {x:.3f}, Y {y:.3f} | {power:.2f}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--sets", type=int, default=1_000)
     parser.add_argument("--method", choices=METHODS)
+    parser.add_argument("--variables", action="store_true", help="test variables, not components")
     arguments = parser.parse_args()
-    print("| Method | Case | Any false component | Power |\n|---|---|--:|--:|")
+    row, names, measure = component_row, list(CASES), "Any false component"
+    if arguments.variables:
+        row, names, measure = variable_row, ["one"], "False discovery rate"
+    print(f"| Method | Case | {measure} | Power |\n|---|---|--:|--:|")
     missed = 0
     for method in [arguments.method] if arguments.method else METHODS:
-        for name in arguments.cases or CASES:
-            false, power = rates(method, CASES[name], arguments.sets)
-            missed += false > BOUND
-            shown = f"{power:.2f}" if CASES[name].true else ""
-            print(f"| {method} | {name} | {false:.3f} | {shown} |", flush=True)
+        for name in arguments.cases or names:
+            holds, cells = row(method, CASES[name], arguments.sets)
+            missed += not holds
+            print(f"| {method} | {name} | {cells} |", flush=True)
     return missed
 
 

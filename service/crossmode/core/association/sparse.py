@@ -1,6 +1,6 @@
 """Sparse PLS and CCA as variants: tuned and fitted on any set of rows, and tested on others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from typing import Self
@@ -67,20 +67,19 @@ class SparseTraining:
         return cls(study, rows, adjustment, x_scaler, y_scaler, z, terms)
 
     def growing(
-        self, penalties: Iterable[Penalties] | None = None, tolerance: float = REFIT_TOLERANCE
+        self, like: SparseModes | None = None, tolerance: float = REFIT_TOLERANCE
     ) -> Iterator[SparseModes]:
-        """No mode, then one more at a time. Penalties that are not given are tuned."""
+        """No mode, then one more at a time: tuned, or with the penalties and starts of `like`."""
         coupling = self._coupling(Folds.whole(len(self.rows)))
-        return growing_modes(coupling, self._tuned() if penalties is None else penalties, tolerance)
+        if like is None:
+            return growing_modes(coupling, self._tuned(), tolerance)
+        return growing_modes(coupling, like.penalties, tolerance, like.y_weights)
 
     def fit(
-        self,
-        n_modes: int,
-        penalties: Iterable[Penalties] | None = None,
-        tolerance: float = REFIT_TOLERANCE,
+        self, n_modes: int, like: SparseModes | None = None, tolerance: float = REFIT_TOLERANCE
     ) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
-        *_, modes = islice(self.growing(penalties, tolerance), n_modes + 1)
+        *_, modes = islice(self.growing(like, tolerance), n_modes + 1)
         lacking = (0, 0), (0, n_modes - len(modes.penalties))
         u, v = np.pad(modes.x_weights, lacking), np.pad(modes.y_weights, lacking)
         if self.study.variant.canonical:

@@ -13,6 +13,7 @@ from crossmode.core.association.pipeline import (
     NothingToDecomposeError,
     passing,
 )
+from crossmode.core.association.rescaling import Kind
 from crossmode.core.association.sample import Sample
 from crossmode.core.association.significance import Significance
 from crossmode.core.association.sparse import (
@@ -28,7 +29,7 @@ from crossmode.core.association.stability import (
     block_means,
     replicate_spread,
 )
-from crossmode.core.association.tile_replicates import Kind, fisher_z
+from crossmode.core.association.tile_replicates import fisher_z
 from crossmode.core.association.validation import FEWEST_TEST_ROWS, Validation, likeness
 from crossmode.core.parallel import Work
 from crossmode.core.sparse.modes import SparseModes
@@ -127,7 +128,7 @@ class _Refits:
         everyone, sums = np.arange(len(self.study.sample.y)), None
         for counts in self.plan.draws.counts(span) if span.stop else [1]:
             training = SparseTraining.of(self.study, np.repeat(everyone, counts))
-            own = training.fit(len(self.modes.penalties), self.modes.penalties)
+            own = training.fit(len(self.modes.penalties), like=self.modes)
             alike = likeness(training.terms @ own.y_weights, training.terms @ self.modes.y_weights)
             signs = np.where(alike.diagonal() < 0, -1.0, 1.0)
             x, y = (side.signed(signs) for side in _weights(training, own))
@@ -173,7 +174,7 @@ def _moments(weights: Weights) -> Floats:
 def _bootstrap(
     refits: _Refits, plan: BootstrapPlan, passed: Mask, terms: Floats, work: Work
 ) -> Bootstrap:
-    """Each resample selects its variables anew, under the full sample's penalties."""
+    """Each resample selects its variables anew, with the full sample's penalties and start."""
     refits, solution = replace(refits, plan=plan), refits.solution
     batches = spans(len(plan.draws), RESAMPLES_PER_BATCH) + [slice(0, 0)] * plan.includes_sample
     totals = reduce(

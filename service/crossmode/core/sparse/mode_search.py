@@ -56,7 +56,7 @@ def _best_x(
 ) -> tuple[float, Solution]:
     lasso = coupling.dense_y()
     if given is not None:
-        return given, lasso.fit(1, given, TUNING_TOLERANCE)
+        return given, lasso.fit(lasso.start(1), given, TUNING_TOLERANCE)
     solutions = []
 
     def trials() -> Iterator[tuple[float, bool]]:

@@ -86,11 +86,15 @@ class Coupling:
         )
 
     def mode(
-        self, penalties: Penalties, tolerance: float = FINAL_TOLERANCE
+        self, penalties: Penalties, tolerance: float, near: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """The next u and v, of unit length."""
+        """The next u and v, of unit length. The search may be told to start `near` some v."""
         lasso = self.dense_y()
-        solution = lasso.fit(1, penalties.x, tolerance)
+        if near is None or len(near) == 1:
+            start = lasso.start(1)
+        else:
+            start = lasso.start_along(unit_length(np.linalg.solve(self.whitener, near)[:, None]))
+        solution = lasso.fit(start, penalties.x, tolerance)
         u, v = self.pair(solution)
         if penalties.y and self.y.n_variables > 1:
             share = ratio(solution.pull.max(axis=2, keepdims=True), _top(v @ self.cross), 0)
@@ -122,17 +126,23 @@ class SparseModes:
 
 
 def growing_modes(
-    coupling: Coupling, penalties: Iterable[Penalties], tolerance: float = FINAL_TOLERANCE
+    coupling: Coupling,
+    penalties: Iterable[Penalties],
+    tolerance: float = FINAL_TOLERANCE,
+    near: Floats | None = None,
 ) -> Iterator[SparseModes]:
-    """No mode, then one more for each of `penalties` while covariance is left. One fold only."""
+    """No mode, then one more for each of `penalties` while covariance is left. One fold only.
+
+    `near` (q, k) holds Y weights to start from, to follow known modes into other rows.
+    """
     modes = SparseModes(
         np.empty((coupling.x.n_variables, 0)), np.empty((coupling.y.n_variables, 0))
     )
     yield modes
-    for penalty in penalties:
+    for number, penalty in enumerate(penalties):
         if coupling.exhausted:
             return
-        u, v = coupling.mode(penalty, tolerance)
+        u, v = coupling.mode(penalty, tolerance, None if near is None else near[:, number])
         sign = np.sign(u.flat[np.abs(u).argmax()])
         modes = SparseModes(
             np.column_stack([modes.x_weights, sign * u.ravel()]),
@@ -143,10 +153,8 @@ def growing_modes(
         coupling = coupling.deflated(u, v)
 
 
-def sparse_modes(
-    coupling: Coupling, penalties: Iterable[Penalties], tolerance: float = FINAL_TOLERANCE
-) -> SparseModes:
-    return deque(growing_modes(coupling, penalties, tolerance), maxlen=1).pop()
+def sparse_modes(coupling: Coupling, penalties: Iterable[Penalties]) -> SparseModes:
+    return deque(growing_modes(coupling, penalties), maxlen=1).pop()
 
 
 def unit_length(weights: Floats) -> Floats:

@@ -30,7 +30,7 @@ def sparse_rrr(
     folds = Folds.whole(len(z))
     x_table, y_table = Table(z, folds, ridge), Table(y, folds)
     lasso = Lasso(x_table, x_table.cross(folds.training(y_table.columns)))
-    solution = lasso.fit(rank, penalty)
+    solution = lasso.fit(lasso.start(rank), penalty)
     rotation = _principal_axes(lasso, solution)[0]
     weights = rotation @ solution.weights.dense(z.shape[1])[0]
     return SparseRegression(

@@ -58,13 +58,14 @@ class Lasso:
     def start(self, rank: int) -> Solution:
         """No weights, and the directions in which the strongest variables point."""
         n_folds, n_targets, _ = self.cross.shape
-        pull = lengths(self.cross)
-        directions = np.tile(np.eye(n_targets), (n_folds, 1, 1))
-        if rank < n_targets:
-            strongest = gather(self.cross, _largest(pull, 2 * rank + 8))
-            directions = np.linalg.eigh(strongest @ strongest.mT)[1].mT[:, : -rank - 1 : -1]
-            pull = lengths(directions @ self.cross)
-        return Solution(Weights.zeros(n_folds, rank), directions, pull)
+        if rank == n_targets:
+            return self.start_along(np.tile(np.eye(n_targets), (n_folds, 1, 1)))
+        strongest = gather(self.cross, _largest(lengths(self.cross), 2 * rank + 8))
+        return self.start_along(np.linalg.eigh(strongest @ strongest.mT)[1].mT[:, : -rank - 1 : -1])
+
+    def start_along(self, directions: Floats) -> Solution:
+        pull = lengths(_aimed(directions, self.cross))
+        return Solution(Weights.zeros(*directions.shape[:2]), directions, pull)
 
     def path(self, rank: int, penalties: Sequence[float], tolerance: float) -> Iterator[Solution]:
         """Each solution starts from the last. A penalty of 1 is the least λ that selects none."""
@@ -74,9 +75,9 @@ class Lasso:
             solution = self.solve(solution, penalty * ceiling, tolerance)
             yield solution
 
-    def fit(self, rank: int, penalty: float, tolerance: float = FINAL_TOLERANCE) -> Solution:
+    def fit(self, start: Solution, penalty: float, tolerance: float = FINAL_TOLERANCE) -> Solution:
         """One solution, approached by halving λ."""
-        solution = self.start(rank)
+        solution = start
         threshold = penalty * solution.pull.max(axis=2, keepdims=True)
         for halvings in range(int(-np.log2(penalty)), 0, -1):
             solution = self.solve(solution, threshold * 2**halvings, TUNING_TOLERANCE)
