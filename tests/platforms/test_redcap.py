@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from crossmode.execution.children import TICK_SECONDS
 from tests.support.platforms import TOKEN, Answer, page
 from tests.support.service import eventually
 
@@ -90,7 +91,13 @@ def test_a_silent_server_times_out(lab):
 
 def test_an_import_shows_its_progress_and_can_be_cancelled(lab):
     over = threading.Event()
-    lab.redcap.fault = lambda request: "007" in request.listed("records") and over.wait(60) and None
+
+    def slow_then_stuck(request):
+        # Progress is passed on once a tick, so the second batch must take longer than that.
+        waits = {"004": 2 * TICK_SECONDS, "007": 60}
+        over.wait(waits.get(request.values.get("records[0]"), 0))
+
+    lab.redcap.fault = slow_then_stuck
     job_id = lab.submit(**CLINIC)
     assert eventually(lambda: lab.api.job(job_id)["progress"] > 0.5)
     cancelled = lab.api.post(f"/v1/jobs/{job_id}/cancel").json()

@@ -162,7 +162,7 @@ def _csv(corner: str, rows: list[str], columns: list[str], values: Floats) -> Sh
 
 def _as_text(name: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+    return f"'{name}" if name.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
 def _nifti(volume: NDArray[np.float32], grid: Grid) -> ShapedFile:

@@ -112,3 +112,19 @@ def test_a_folder_of_images_with_its_mask_gives_a_matrix(lab, tmp_path):
         assert keys(dataset)["id"] == [f"sub-{number:02d}" for number in range(1, 21)]
         assert_allclose(cell(dataset, [0, 19], "voxel_5_5_5"), [0.866382, 0.070079], atol=1e-6)
         assert (dataset.values == 0).sum(axis=1)[[0, 1, 19]].tolist() == [70, 56, 70]
+
+
+def test_images_and_their_cohort_run_as_a_job_through_a_server(lab, tmp_path, server):
+    images = packed(lab / "modelarrayio/FA", tmp_path / "FA.zip")
+    mask = lab / "modelarrayio/group_mask_FA.nii.gz"
+    parts = {"file": (images.name, images.read_bytes()), "mask": (mask.name, mask.read_bytes())}
+    x = server.client.post("/v1/datasets", files=parts).json()
+    assert (x["n_rows"], x["n_columns"], x["geometry"]) == (20, 257, "voxels")
+    y = {"dataset": server.client.upload(lab / "modelarrayio/cohort_FA.csv"), "columns": ["age"]}
+    spec = {
+        "analysis": "predict",
+        "x": {"dataset": x["id"]},
+        "y": y,
+        "models": [{"method": "ridge"}],
+    }
+    assert server.client.run(spec | {"cv": {"scheme": "kfold", "splits": 4}})["n_subjects"] == 20

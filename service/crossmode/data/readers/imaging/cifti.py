@@ -43,7 +43,7 @@ def _axes(head: bytes) -> list[bytes]:
     document = ElementTree.fromstring(head[start:end] + b"</CIFTI>")
     if not document.get("Version", "").startswith("2"):
         raise InvalidInputError("This is CIFTI-1. Convert it with wb_command -file-convert.")
-    axes = {}
+    axes: dict[int, bytes] = {}
     for element in document.iter("MatrixIndicesMap"):
         dimensions = element.get("AppliesToMatrixDimension", "").split(",")
         element.set("AppliesToMatrixDimension", "0")
