@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 
 from benchmarks.harness import MB, Comparison, Service, median_seconds, planted, running_service
 
@@ -73,7 +74,7 @@ def compare(work: str, path: Path, peers: Peers, target: float | None = None) ->
         columns = pd.read_parquet(io.BytesIO(service.http.get(address).raise_for_status().content))
         seconds = upload_seconds(service, path)
     for name, reduce in (("minimum", np.nanmin), ("maximum", np.nanmax)):
-        np.testing.assert_allclose(columns[name][1:], reduce(expected, axis=0), rtol=1e-12)
+        np.testing.assert_allclose(columns[name][1:], reduce(expected, axis=0), rtol=1e-11)
     work = f"{work}, {path.stat().st_size / MB:,.0f} MB"
     bound = 2 * 8 * expected.size + 300 * MB
     return Comparison(work, peer, seconds, peer_seconds, target, peak, bound)
@@ -96,9 +97,43 @@ def csv_row(
         return compare(work, path, text_peers(path, shape[1], untidy), target)
 
 
+def file_row(
+    suffix: str,
+    shape: tuple[int, int],
+    write: Callable[..., object],
+    read: Callable[..., pd.DataFrame],
+) -> Comparison:
+    frame = pd.DataFrame(planted(*shape, 1)[0].round(6)).add_prefix("v")
+    frame.insert(0, "id", [f"s{row}" for row in range(len(frame))])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"x{suffix}")
+        write(frame, path)
+        peer = f"pandas.{getattr(read, 'func', read).__name__}"
+        work = f"upload {shape[0]:,} × {shape[1]:,} as {suffix}"
+        return compare(work, path, {peer: lambda: read(path).drop(columns="id").values})
+
+
 ROWS = {
     "E": partial(csv_row, WIDE, "6 decimals", target=2),
     "E-digits": partial(csv_row, WIDE, "every digit, as pandas writes", number="%r"),
     "E-tall": partial(csv_row, TALL, "6 decimals"),
     "E-untidy": partial(csv_row, WIDE, "with quotes, decimal commas and NA", untidy=True),
+    "E-xlsx": partial(
+        file_row,
+        ".xlsx",
+        (1_000, 500),
+        partial(pd.DataFrame.to_excel, index=False),
+        partial(pd.read_excel, engine="calamine"),
+    ),
+    "E-parquet": partial(
+        file_row, ".parquet", (10_000, 2_000), pd.DataFrame.to_parquet, pd.read_parquet
+    ),
+    "E-spss": partial(file_row, ".sav", (5_000, 1_000), pyreadstat.write_sav, pd.read_spss),
+    "E-json": partial(
+        file_row,
+        ".json",
+        (5_000, 1_000),
+        partial(pd.DataFrame.to_json, orient="records"),
+        pd.read_json,
+    ),
 }

@@ -62,8 +62,13 @@ def _first_lines(chunks: Iterator[bytes], header: int, limits: Limits) -> tuple[
     if end == 0 or end > limits.max_columns:
         for line in text[: end or None].split(b"\n"):
             if len(line) > limits.max_columns:
-                check_shape(1, max(map(line.count, (b",", b";", b"\t"))), limits)
+                check_shape(1, _fewest_cells(line), limits)
     return text, text[:end]
+
+
+def _fewest_cells(line: bytes) -> int:
+    lone_spaces = line.count(b" ") - 2 * line.count(b"  ")
+    return max(map(line.count, (b",", b";", b"\t", b"|"))) or lone_spaces
 
 
 def _interpret(sample: bytes, name: str, options: TableOptions, limits: Limits) -> Head:

@@ -16,7 +16,7 @@ from crossmode.errors import InvalidInputError
 
 Bytes = NDArray[np.uint8]
 NEWLINE, RETURN, SPACE, TAB, QUOTE = b'\n\r \t"'
-MAX_LINE_BYTES = 2**27
+MAX_LINE_BYTES = 2**26
 # Visible ASCII, less the quote and the delimiters.
 _PLAIN = bytes(range(33, 127)).translate(None, b'",;|')
 
