@@ -104,7 +104,9 @@ def splitting(result: Result, spec: AnalysisSpec, strata: str | None = None) -> 
         scheme = f"{cv.splits}-fold cross-validation{repeats}"
     if strata := cv.stratify.column if cv.stratify else strata:
         scheme += f", stratified by {short(strata)}"
-    return scheme + (when(clusters, f", keeping subjects with the same {clusters[-1]} together"))
+    if clusters:
+        scheme += f", keeping subjects with the same {clusters[-1]} together"
+    return scheme
 
 
 def software(result: Result) -> str:
