@@ -64,7 +64,7 @@ def sample(result: Result) -> str:
     asides = [f"{used:,} observations"] if used != result.n_subjects else []
     if used < len(rows):
         asides.append(f"{len(rows) - used:,} of {len(rows):,} input rows were excluded")
-    return counted(result.n_subjects, "subject") + (when(asides, f" ({'; '.join(asides)})"))
+    return counted(result.n_subjects, "subject") + when(asides, f" ({'; '.join(asides)})")
 
 
 def confound_names(result: Result, spec: AnalysisSpec) -> str:
@@ -77,7 +77,7 @@ def confound_names(result: Result, spec: AnalysisSpec) -> str:
 def preparation(result: Result, spec: AnalysisSpec, sides: str) -> str:
     extras = ["their squares"] * spec.confound_squares
     extras += ["their pairwise products"] * spec.confound_interactions
-    terms = confound_names(result, spec) + (when(extras, f", with {series(extras)},"))
+    terms = confound_names(result, spec) + when(extras, f", with {series(extras)},")
     return sentences(
         when(spec.missing == "impute", "Missing values were filled with means."),
         when(spec.confounds, f"The effects of {terms} were regressed out of {sides}."),

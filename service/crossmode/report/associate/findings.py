@@ -56,7 +56,7 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
         return "unclear", f"No {noun} was tested, so this job does not show that any is real."
     if not evidence.passed and 1 / (1 + evidence.n_draws) > spec.level:
         return "unclear", f"There were too few permutations for any {noun} to pass the test."
-    effect = _effect(evidence) + (when(spec.confounds, ", beyond the confounds"))
+    effect = _effect(evidence) + when(spec.confounds, ", beyond the confounds")
     if not evidence.passed:
         what = "the contrasts that were tested" if noun == "contrast" else effect
         return "none", f"No {noun} passes the test: there is no evidence for {what}."

@@ -208,7 +208,7 @@ def _score_table(evidence: Evidence) -> Listing | None:
     if not (shown := evidence.scores[:MOST_LISTED]):
         return None
     marked = [place for place, row in enumerate(shown) if score_support(row) == "yes"]
-    rule = "the interval lies above 0" + (when(evidence.spec.permutations, " and q ≤ 0.05"))
+    rule = "the interval lies above 0" + when(evidence.spec.permutations, " and q ≤ 0.05")
     rest = len(evidence.scores) - len(shown)
     note = sentences(
         when(marked, f"Bold: {rule}."),

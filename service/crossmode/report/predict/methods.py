@@ -94,7 +94,7 @@ def _model(model: ModelSpec) -> str:
             rescaled if readout == "rescale" else "the targets regressed on the components"
         )
     aside = [f"“{short(model.label)}”", *map(str, sources)]
-    return f"{what} ({'; '.join(aside)})" + (when(settings, f" with {series(settings)}"))
+    return f"{what} ({'; '.join(aside)})" + when(settings, f" with {series(settings)}")
 
 
 def _setting(name: str, value: float | str | list[float]) -> str:

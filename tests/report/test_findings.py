@@ -1,0 +1,148 @@
+import pytest
+
+from crossmode.report.citations import references
+from crossmode.report.figures import reporter_of
+from crossmode.report.wording import number, p_equals, series, short, two_lines
+from tests.support.report_cases import associate, columns, datasets, predict, result_of
+from tests.support.studies import run_job
+
+
+def finding_of(case):
+    result = result_of(case)
+    return reporter_of(result).finding(result)
+
+
+def methods_of(result):
+    return reporter_of(result).methods(result)
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict", "headline"),
+    [
+        (
+            "predict",
+            "found",
+            "2 of 3 scores can be predicted in new subjects, beyond the confounds",
+        ),
+        ("predict null", "none", "There is no evidence that any of the 3 scores"),
+        ("predict permuted", "found", "“memory” can be predicted"),
+        ("predict too few permutations", "unclear", "The evidence is mixed"),
+        ("predict leave one out", "found", "2 of 3 scores"),
+        ("predict one test set", "unclear", "cannot tell"),
+        ("classify", "found", "1 of 2 targets"),
+        ("classify leave one out", "unclear", "cannot tell"),
+        ("pls", "found", "One component shows a link between the connections and the scores. Held"),
+        ("pls null", "none", "No component passes"),
+        ("pls untested", "unclear", "No component was tested"),
+        ("pls too few permutations", "unclear", "too few permutations"),
+        ("pls rotated", "unclear", "the rotated test, which often passes false ones"),
+        ("cca", "found", "between the voxels and the scores, beyond the confounds"),
+        ("pca", "found", "One component shows structure"),
+        ("pls_da", "found", "between the classes"),
+        ("task_pls", "found", "between the cells of the design"),
+        ("contrast_pls", "found", "One contrast shows"),
+    ],
+)
+def test_the_headline_says_what_was_planted_and_no_more_than_was_tested(case, verdict, headline):
+    finding = finding_of(case)
+    assert headline in finding.headline
+    assert finding.verdict == verdict
+
+
+def test_only_the_planted_scores_are_marked_as_predicted():
+    scores = finding_of("predict").listings[0]
+    assert [scores.rows[place]["Score"] for place in scores.marked] == ["memory", "speed"]
+    assert "no such evidence for luck" in finding_of("predict").paragraphs[0]
+
+
+def test_only_the_planted_variables_are_said_to_carry_a_component():
+    text = finding_of("pls").paragraphs[0]
+    assert "3 of 36 connections, 1 of 6 network averages and 2 of 3 Y variables" in text
+    assert "memory" in text
+    assert "luck" not in text
+
+
+def test_a_component_that_failed_is_given_no_variables():
+    text = " ".join(finding_of("pls null").paragraphs)
+    assert "which could be chance" in text
+    assert not any(name in text for name in ("memory", "speed", "luck"))
+
+
+def test_the_numbers_in_the_finding_are_those_of_the_tables():
+    row = next(
+        row
+        for row in result_of("predict leave one out").tables["summary"].to_pylist()
+        if row["target"] == "memory"
+    )
+    expected = f"{row['r2']:.2f}, 95% interval {row['r2_low']:.2f} to {row['r2_high']:.2f}"
+    assert expected in finding_of("predict leave one out").paragraphs[0]
+
+
+@pytest.mark.parametrize(
+    ("case", "said", "unsaid"),
+    [
+        (
+            "predict",
+            [
+                "36 connections in 88 subjects (2 of 90 input rows were excluded)",
+                "The effects of age",
+                "rank 2, a ridge penalty of 10",
+                "12 random splits with 25% held out",
+                "20, 40 and 60 training rows",
+            ],
+            ["permutation", "Hoerl"],
+        ),
+        ("predict permuted", ["39 permutations", "the same site together"], ["regressed out"]),
+        (
+            "predict leave one out",
+            ["one subject at a time (90 folds)", "pooled"],
+            ["random splits"],
+        ),
+        ("predict one test set", ["1 predefined test set"], ["Confidence intervals"]),
+        ("classify", ["5-fold cross-validation, stratified by diagnosis"], ["Pearson"]),
+        ("pls", ["99 permutations", "40 bootstrap samples", "5-fold", "5 random splits"], []),
+        ("pls untested", ["were not tested"], ["permutation", "bootstrap", "cross-validation"]),
+        ("cca", ["X was then reduced to 8 principal components", "Wilks"], ["Y was then"]),
+        ("task_pls", ["3 groups (hand) and 2 conditions", "99 sign flips"], ["permutations"]),
+        ("sparse_pls", ["X (0.3 times", "Y (tuned"], []),
+    ],
+)
+def test_the_methods_describe_the_spec_that_ran(case, said, unsaid):
+    text = methods_of(result_of(case))
+    assert [phrase for phrase in said if phrase not in text] == []
+    assert [phrase for phrase in unsaid if phrase in text] == []
+
+
+def test_the_methods_count_the_permutations_that_a_small_design_allows():
+    few = {"dataset": "noise", "where": {"id": [f"s0000{number}" for number in range(4)]}}
+    spec = associate(y=["memory"], bootstraps=0) | {"x": few}
+    # Four subjects have 4! orders, one of which is the sample's own.
+    assert "with 23 permutations" in methods_of(run_job(spec, **datasets()))
+
+
+def test_the_methods_survive_the_deletion_of_a_jobs_models():
+    result = run_job(predict(confounds=columns("age")), **datasets())
+    result.models.clear()
+    assert "from the connections in 88 subjects" in methods_of(result)
+    assert "The effects of age" in methods_of(result)
+
+
+def test_the_references_are_the_works_that_the_text_cites():
+    entries = references(methods_of(result_of("predict permuted")))
+    assert [entry.split(",")[0] for entry in entries] == ["Benjamini", "Hoerl", "Nadeau", "Rahim"]
+
+
+def test_rounding_hides_neither_a_sign_nor_a_small_p_value():
+    assert [number(value) for value in (0.004, -0.004, -0.5, None)] == [
+        "0.004",
+        "−0.004",
+        "−0.50",
+        "–",
+    ]
+    assert p_equals(1 / 1001).split() == ["p", "<", "0.001"]
+
+
+def test_long_names_and_lists_keep_their_ends():
+    assert short("start_" + "x" * 100 + "_end", 20) == "start_xx…xxxx_end"
+    assert two_lines("working_memory_total", 18) == "working_memory_\ntotal"
+    assert series([*"abcde"], 2) == "a, b and 3 more"
