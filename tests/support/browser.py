@@ -66,6 +66,16 @@ class User:
         self.press("Upload")
         expect(self.page.get_by_role("link", name=paths[-1].name)).to_be_visible()
 
+    def drop(self, *paths):
+        """Drag files from the desktop onto the drop zone."""
+        zone = self.page.get_by_label("Data files").bounding_box()
+        drag = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+        at = {"x": zone["x"] + 20, "y": zone["y"] + 20, "data": drag}
+        devtools = self.context.new_cdp_session(self.page)
+        for step in ("dragEnter", "dragOver", "drop"):
+            devtools.send("Input.dispatchDragEvent", {"type": step, **at})
+        expect(self.page.get_by_text(paths[-1].name, exact=True)).to_be_visible()
+
     def choose(self, group, file_name, *columns):
         choice = self.group(group).get_by_label("Dataset", exact=True)
         option = choice.get_by_role("option", name=file_name).first

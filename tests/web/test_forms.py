@@ -3,8 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from crossmode.analyses.jobs import SPECS
-
 DRY_RUN = ("Check who is included", "/v1/jobs/dry-run")
 
 
@@ -94,10 +92,13 @@ def test_the_form_gives_back_the_spec_that_it_was_filled_with(user, spec, analys
     expect(user.page.get_by_role("complementary")).to_contain_text("38 subjects")
 
 
-def test_running_a_job_again_sends_the_same_spec(user, project, spec):
+def test_running_a_job_again_starts_from_what_was_asked_and_not_from_its_defaults(
+    user, project, spec
+):
     job = project.run(spec)
     user.open(f"new?job={job['id']}", "New analysis")
-    assert SPECS.validate_python(user.submitted(*DRY_RUN)) == SPECS.validate_python(job["spec"])
+    user.group("Models").get_by_label("Method").select_option("ridge")
+    assert user.submitted(*DRY_RUN) == spec | {"models": [{"method": "ridge"}]}
 
 
 def test_a_new_option_in_the_schema_appears_in_the_form(user, project, spec):

@@ -1,6 +1,5 @@
 """What users do in the pages, from start to end, in Chromium."""
 
-import re
 import zipfile
 
 import nibabel
@@ -10,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$a_b$"]
+SLOW = {"models": [{"method": "auto"}], "permutations": 10_000}
 
 
 def report_of(user):
@@ -22,7 +22,9 @@ def test_from_an_empty_service_through_upload_and_job_to_the_report(visit, launc
     page = user.page
     page.goto("/")
     expect(page.get_by_role("button", name="Add the example data")).to_be_visible()
-    user.upload(study / "brain.csv", study / "scores.csv")
+    user.drop(study / "brain.csv", study / "scores.csv")
+    user.press("Upload")
+    expect(page.get_by_role("link", name="scores.csv")).to_be_visible()
     user.press("Start an analysis", "link")
     user.choose("Measurements (X)", "brain.csv")
     user.choose("Scores (Y)", "scores.csv", "memory", "speed")
@@ -98,13 +100,21 @@ def test_the_keyboard_alone_uploads_picks_columns_and_runs_a_job(user, project, 
 
 
 def test_a_running_job_shows_its_progress_and_can_be_cancelled(user, project, spec):
-    job = project.submit(spec | {"models": [{"method": "auto"}], "permutations": 10_000})
+    job = project.submit(spec | SLOW)
     user.open(f"jobs/{job}", "Predict")
     expect(user.page.get_by_role("main").get_by_role("status")).to_have_text("Running")
     expect(user.page.get_by_role("progressbar", name="Progress")).to_be_visible()
     user.press("Cancel job")
     expect(user.page.get_by_text("This job was cancelled")).to_be_visible()
     assert project.job(job)["status"] == "cancelled"
+
+
+def test_the_list_of_jobs_follows_their_status(user, project, spec):
+    job = project.submit(spec | SLOW)
+    user.open("jobs", "Jobs")
+    assert user.rows("Jobs")[0][2] in ("queued", "running")
+    project.post(f"/v1/jobs/{job}/cancel")
+    expect(user.page.get_by_role("cell", name="cancelled")).to_be_visible()
 
 
 def test_a_model_predicts_new_subjects(user, project, spec, study):
@@ -227,4 +237,4 @@ def test_names_that_look_like_markup_or_formulas_stay_text(user, spec, study, tm
     assert [row[1] for row in user.rows("summary")] == HOSTILE
     user.press("Models", "tab")
     user.press("ols", "link")
-    expect(page.get_by_text(re.compile(re.escape("=1+1, $a_b$")))).to_be_visible()
+    expect(page.get_by_text(", ".join(HOSTILE))).to_be_visible()

@@ -34,8 +34,11 @@ function report(url) {
   function fit() {
     waiting.textContent = "";
     const page = frame.contentDocument?.documentElement;
+    if (!page) return;
+    // Other sites may not be framed, so a citation opens in a tab of its own.
+    for (const link of page.querySelectorAll("a[href^=http]")) link.target = "_blank";
     const resize = () => (frame.style.height = `${page.offsetHeight + 1}px`);
-    if (page) new ResizeObserver(resize).observe(page);
+    new ResizeObserver(resize).observe(page);
   }
   const links = [
     h("a.button", { href: url, target: "_blank" }, "Open in a new tab"),
