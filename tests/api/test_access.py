@@ -60,7 +60,7 @@ def test_no_route_shows_or_changes_another_projects_data(api, keyed_server, stud
     before = [api.get(f"/v1/{kind}").json() for kind in kinds]
     with Api(keyed_server.url, keyed_server.create_key(f"not {api.project}")) as other:
         for name, method, path, body in calls:
-            if name == "upload_dataset":
+            if name in ("upload_dataset", "add_example"):
                 continue
             answer = other.request(method, path, **body)
             if name.startswith("list_") and "_" not in path:

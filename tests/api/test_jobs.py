@@ -14,6 +14,7 @@ def test_a_job_is_accepted_with_its_defaults_and_waited_for(api, study):
     answer = api.post("/v1/jobs", json=study.spec(cv={"scheme": "shuffle"}, name="First"))
     assert answer.status_code == 202
     assert answer.json()["spec"]["cv"]["splits"] == 100
+    assert answer.json()["request"] == study.spec(cv={"scheme": "shuffle"}, name="First")
     job = api.get(answer.headers["Location"], params={"wait": 100}).json()
     assert (job["status"], job["progress"], job["error"]) == ("succeeded", 1, None)
     assert (job["name"], job["n_subjects"], job["spec"]) == ("First", 40, answer.json()["spec"])

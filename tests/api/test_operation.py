@@ -110,6 +110,7 @@ def test_the_description_documents_errors_as_problems_and_has_examples(server):
         answer = server.client.post("/v1/jobs", json=example["value"])
         assert "There is no dataset" in answer.json()["detail"]
     assert server.client.get("/v1/nothing").json()["status"] == 404
+    assert server.client.put("/v1/jobs").headers["Allow"] == "GET, POST"
 
 
 def test_a_taken_port_or_a_bad_setting_is_explained_without_its_value(server, tmp_path):

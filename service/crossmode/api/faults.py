@@ -6,7 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-WRONG_SHAPE = {"list_type", "dict_type", "model_type", "model_attributes_type"}
+SHAPES = {
+    "list_type": "Input should be a list",
+    **dict.fromkeys(
+        ("dict_type", "model_type", "model_attributes_type"), "Input should be an object"
+    ),
+}
 MOST = 20
 
 
@@ -20,7 +25,7 @@ class Fault(BaseModel, use_attribute_docstrings=True):
 def faults_in(errors: Iterable[Mapping[str, Any]], data: object) -> list[Fault]:
     """`errors` come from validating `data`."""
     found = [(_path(error, data), error) for error in list(errors)[: 10 * MOST]]
-    details: dict[str, list[str]] = {}
+    by_field: dict[str, list[Mapping[str, Any]]] = {}
     for path, error in found:
         # Of the forms that a field may take, speak only of the one that the user meant.
         if any(
@@ -28,11 +33,8 @@ def faults_in(errors: Iterable[Mapping[str, Any]], data: object) -> list[Fault]:
             for other, rival in found
         ):
             continue
-        details.setdefault(".".join(path), []).append(_sentence(error))
-    faults = [
-        Fault(field=field, detail=" ".join(dict.fromkeys(said))) for field, said in details.items()
-    ]
-    return faults[:MOST]
+        by_field.setdefault(".".join(path), []).append(error)
+    return [Fault(field=field, detail=_detail(group)) for field, group in by_field.items()][:MOST]
 
 
 def summary(faults: list[Fault]) -> str:
@@ -40,7 +42,7 @@ def summary(faults: list[Fault]) -> str:
 
 
 def _is_shape(error: Mapping[str, Any]) -> bool:
-    return error["type"] in WRONG_SHAPE
+    return error["type"] in SHAPES
 
 
 def _path(error: Mapping[str, Any], data: Any) -> tuple[str, ...]:
@@ -57,7 +59,18 @@ def _path(error: Mapping[str, Any], data: Any) -> tuple[str, ...]:
     return tuple(str(step) for step in (*path, *absent))
 
 
-def _sentence(error: Mapping[str, Any]) -> str:
+def _detail(errors: list[Mapping[str, Any]]) -> str:
+    """A field has several errors when it may take several forms."""
+    if said := next(filter(None, map(_own_sentence, errors)), None):
+        return said
+    wanted = dict.fromkeys(
+        SHAPES.get(error["type"]) or error["msg"].partition(", unable")[0] for error in errors
+    )
+    sentence = " or ".join(wanted).replace(" or Input should be", " or")
+    return f"{sentence.replace('Input', 'It', 1)}, but is {repr(errors[0]['input'])[:80]}."
+
+
+def _own_sentence(error: Mapping[str, Any]) -> str | None:
     context = error.get("ctx", {})
     match error["type"]:
         case "missing" | "union_tag_not_found":
@@ -71,7 +84,4 @@ def _sentence(error: Mapping[str, Any]) -> str:
             near = get_close_matches(repr(tag.lower()), choices.split(", "), 1, 0.75)
             hint = f" Did you mean {near[0]}?" if near else ""
             return f"It should be one of {choices}, but is {tag!r}.{hint}"
-    wanted = (
-        "It should be an object" if error["type"] in WRONG_SHAPE - {"list_type"} else error["msg"]
-    )
-    return f"{wanted.replace('Input should', 'It should')}, but is {repr(error['input'])[:80]}."
+    return None

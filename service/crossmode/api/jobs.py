@@ -53,6 +53,8 @@ class Job(Answer):
     status: queue.Status
     progress: float
     """From 0 to 1."""
+    request: dict[str, Any]
+    """The spec as it was sent."""
     spec: dict[str, Any]
     """With every default filled in."""
     n_subjects: int | None

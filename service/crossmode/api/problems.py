@@ -1,7 +1,7 @@
 """Every error becomes an RFC 9457 problem document here."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from crossmode.api.faults import Fault, faults_in, summary
 from crossmode.errors import CrossmodeError, InvalidInputError
@@ -99,8 +100,21 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         title = HTTPStatus(error.status_code).phrase
         unserved = f"There is no {request.method} {request.url.path[:200]}. /docs lists the calls."
         detail = unserved if error.detail == title else error.detail
-        return problem(error.status_code, title, detail, headers=error.headers)
+        headers = {"Allow": _allowed(request)} if error.status_code == 405 else error.headers
+        return problem(error.status_code, title, detail, headers=headers)
 
     @app.exception_handler(ClientDisconnect)
     async def abandoned(request: Request, error: ClientDisconnect) -> Response:
         return problem(400, "Bad Request", "The connection closed before the body had arrived.")
+
+
+def _allowed(request: Request) -> str:
+    """Starlette names only the methods of the first route that has the path."""
+    return ", ".join(
+        method
+        for method in HTTPMethod
+        if any(
+            route.matches({**request.scope, "method": method})[0] is Match.FULL
+            for route in request.app.routes
+        )
+    )

@@ -56,7 +56,8 @@ def collect(store: Store) -> None:
     """What cannot be removed now stays on the list, for a worker to try again."""
     with suppress(UnavailableError, DiskFullError):
         with store.reading() as connection:
-            due = connection.scalars(select(garbage.c.path).where(garbage.c.due <= Clock())).all()
+            # In one order, so that two collectors cannot deadlock.
+            due = sorted(connection.scalars(select(garbage.c.path).where(garbage.c.due <= Clock())))
         # Files go first: on a full disk, the database needs their space to delete anything.
         for path in due:
             shutil.rmtree(store.folder / path, ignore_errors=True)
