@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 
 from crossmode.report.citations import references
 from crossmode.report.figures import reporter_of
 from crossmode.report.wording import number, p_equals, series, short, two_lines
 from tests.support.report_cases import associate, columns, datasets, predict, result_of
-from tests.support.studies import run_job
+from tests.support.studies import dataset_of, run_job
 
 
 def finding_of(case):
@@ -146,3 +147,17 @@ def test_long_names_and_lists_keep_their_ends():
     assert short("start_" + "x" * 100 + "_end", 20) == "start_xx…xxxx_end"
     assert two_lines("working_memory_total", 18) == "working_memory_\ntotal"
     assert series([*"abcde"], 2) == "a, b and 3 more"
+
+
+def test_a_link_that_only_held_out_subjects_show_is_not_called_absent():
+    """One strong factor in X and in Y, unrelated, outweighs a weak link that is real."""
+    random = np.random.default_rng(0)
+    trait, x_factor, y_factor = np.linalg.qr(random.normal(size=(200, 3)))[0].T[..., None] * 14
+    x = random.normal(size=(200, 300)) + np.hstack([x_factor.repeat(298, 1), trait, trait]) * 2
+    y = np.hstack([(y_factor + 0.08 * x_factor).repeat(9, 1), trait])
+    y = y + 0.1 * random.normal(size=y.shape)
+    spec = associate("x", permutations=199, bootstraps=0, cv={}) | {"y": {"dataset": "y"}}
+    result = run_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"))
+    finding = reporter_of(result).finding(result)
+    assert finding.verdict == "unclear"
+    assert "No component passes the test, yet component 2 correlates" in finding.headline

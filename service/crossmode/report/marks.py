@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,7 +63,7 @@ def name_rows(axes: Axes, count: int, labels: Sequence[str] = (), width: float =
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     stripes = np.arange(0, count, 2)
-    if count > 2:
+    if count > 1:
         edges = np.column_stack([stripes - 0.5, stripes + 0.5]).ravel()
         across, inside = axes.get_yaxis_transform(), np.repeat(edges, 2)
         sides = np.tile([0, 1, 1, 0], len(stripes))
@@ -124,9 +125,11 @@ def groups_of(labels: Sequence[str | None]) -> dict[str, Mask]:
 def scatter(axes: Axes, x: Floats, y: Floats, groups: dict[str, Mask], n_panels: int) -> None:
     size = float(np.clip(45 / np.sqrt(len(x) + 1), 1, 4))
     dense = len(x) * n_panels > MOST_VECTOR_POINTS
-    for place, rows in enumerate(groups.values()):
+    # In a crowd, groups take turns, or the last one would cover the others.
+    turns = min(8, 1 + len(x) // 250) if 1 < len(groups) < 8 else 1
+    for turn, (place, rows) in product(range(turns), enumerate(groups.values())):
         style = series_style(place) | {"ms": size, "mew": 0, "alpha": 0.7, "rasterized": dense}
-        axes.plot(x[rows], y[rows], linestyle="", **style)
+        axes.plot(x[rows][turn::turns], y[rows][turn::turns], linestyle="", **style)
     axes.locator_params(nbins=4)
 
 

@@ -188,7 +188,7 @@ def _design(evidence: Evidence, figure: Figure) -> None:
 
 
 def _held_out(evidence: Evidence, figure: Figure) -> None:
-    rows = evidence.components[: min(max(3, len(evidence.described) + 1), MOST_COMPONENTS)]
+    rows = evidence.components[: min(max(5, len(evidence.described) + 1), MOST_COMPONENTS)]
     (axes,) = marks.panels(figure, 1, 1, 0.6 + 0.27 * len(rows), 6)
     places = np.arange(len(rows))
     marks.name_rows(axes, len(rows), [evidence.name(row) for row in rows])
@@ -207,5 +207,4 @@ def _held_out(evidence: Evidence, figure: Figure) -> None:
     axes.plot(_column(rows, "correlation"), places, "x", color=RED, markersize=4.5)
     marks.zero_line(axes)
     axes.set(xlabel="Correlation of X score with Y score")
-    axes.set_xlim(right=1.02)
     marks.legend(figure, keys)

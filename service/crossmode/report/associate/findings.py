@@ -57,6 +57,12 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
     if not evidence.passed and 1 / (1 + evidence.n_draws) > spec.level:
         return "unclear", f"There were too few permutations for any {noun} to pass the test."
     effect = _effect(evidence) + when(spec.confounds, ", beyond the confounds")
+    if not evidence.passed and (row := _held_out_alone(evidence)):
+        return "unclear", (
+            f"The evidence is mixed. No {noun} passes the test, yet {noun} {row['component']} "
+            f"correlates in held-out subjects (r\u00a0=\u00a0{number(row['cv_correlation'])}, "
+            f"{p_equals(row['cv_p_value'])})."
+        )
     if not evidence.passed:
         what = "the contrasts that were tested" if noun == "contrast" else effect
         return "none", f"No {noun} passes the test: there is no evidence for {what}."
@@ -66,6 +72,16 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
         passes = f"{'passes' if one else 'pass'} the {spec.test.replace('_', '-')} test"
         return "unclear", f"{subject} {passes}, which often passes false ones."
     return _confirmed(evidence, f"{subject} {'shows' if one else 'show'} {effect}")
+
+
+def _held_out_alone(evidence: Evidence) -> Row | None:
+    """A first component of noise stops the test, and can hide a real one behind it.
+
+    The level is shared among the first few, as any of them could have stood out.
+    """
+    first = evidence.components[:FEWEST_LISTED]
+    level = evidence.spec.level / len(first)
+    return next((r for r in first if evidence.generalises(r) and r["cv_p_value"] <= level), None)
 
 
 def _confirmed(evidence: Evidence, claim: str) -> tuple[Verdict, str]:
@@ -146,7 +162,7 @@ def _reading(evidence: Evidence) -> str:
         notes.append("Fitting inflates the correlation in the sample, even with no effect at all.")
     if evidence.passed and not spec.cv and spec.method != "pca":
         notes.append("The job has no cross-validation, so it gives no estimate for new subjects.")
-    if evidence.tested and not evidence.passed:
+    if evidence.tested and not evidence.passed and not _held_out_alone(evidence):
         notes.append(MAY_BE_MISSED)
     return sentences(*notes)
 

@@ -7,66 +7,82 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from crossmode.core.arrays import Floats
 from crossmode.report import marks
 from crossmode.report.parts import Chart
 from crossmode.report.predict.evidence import LOWEST_R2, Evidence
 from crossmode.report.rows import Rows
-from crossmode.report.wording import sentences, short, when
+from crossmode.report.wording import sentences, short, spelled, when
 
 PARAMETERS = {"rank": "Rank", "whitening": "Whitening", "alpha": "Ridge penalty, α"}
 MOST_LINES, MOST_TICKS = 5, 10
+MEAN_R2 = "Held-out R², averaged over the targets and splits, with its corrected 95% interval."
 
 
 def charts(evidence: Evidence) -> list[Chart]:
     found, tables = [], evidence.result.tables
     if "sweep" in tables:
         sweeps = evidence.rows("sweep").where(target=None)
-        for place, model in enumerate(sweeps.distinct("model"), 1):
-            caption = (
-                "Held-out R², averaged over the targets and splits, with its corrected 95% "
-                "interval, for up to five settings of any other parameters. These values were "
-                "scored on the test sets, so the highest of them overstates the accuracy of "
-                "choosing it."
-            )
-            draw = partial(_sweep, sweeps.where(model=model))
-            found.append(
-                Chart(f"sweep-{place}", f"The parameters of “{short(model)}”", caption, draw)
-            )
+        models = enumerate(sweeps.distinct("model"), 1)
+        found += [_sweep_chart(place, model, sweeps.where(model=model)) for place, model in models]
     if "learning_curve" in tables:
-        curve = evidence.rows("learning_curve").where(target=None)
-        models = [row["model"] for row in evidence.ranking[:MOST_LINES]]
-        caption = sentences(
-            "Held-out R², averaged over the targets and splits, with its corrected 95% interval.",
-            when(
-                curve.has("stability"),
-                "Stability is the cosine between the coefficients from two samples that share no "
-                "subject, so it stops at half of the subjects.",
-            ),
-            when(
-                len(evidence.models) > MOST_LINES, f"Only the {MOST_LINES} best models are shown."
-            ),
-        )
-        found.append(
-            Chart("learning-curve", "Learning curve", caption, partial(_learning, curve, models))
-        )
+        found.append(_learning_chart(evidence))
     return found
 
 
-def _line(axes: Axes, x: Any, rows: Rows, place: int, joined: bool = True) -> None:
+def _sweep_chart(place: int, model: str, cells: Rows) -> Chart:
+    caption = sentences(
+        MEAN_R2,
+        when(
+            sum(len(cells.distinct(name)) > 1 for name in PARAMETERS) > 1,
+            f"Up to {spelled(MOST_LINES)} settings of the other parameters are drawn.",
+        ),
+        "The test sets scored these values, so the highest overstates the accuracy of choosing it.",
+        _off_scale_note(cells),
+    )
+    title = f"The parameters of “{short(model)}”"
+    return Chart(f"sweep-{place}", title, caption, partial(_sweep, cells))
+
+
+def _learning_chart(evidence: Evidence) -> Chart:
+    models = [row["model"] for row in evidence.ranking[:MOST_LINES]]
+    curve = evidence.rows("learning_curve").where(target=None, model=models)
+    caption = sentences(
+        MEAN_R2,
+        _off_scale_note(curve),
+        when(
+            curve.has("stability"),
+            "Stability is the cosine between the coefficients from two samples that share no "
+            "subject, so it stops at half of the subjects.",
+        ),
+        when(len(evidence.models) > MOST_LINES, f"Only the {MOST_LINES} best models are shown."),
+    )
+    return Chart("learning-curve", "Learning curve", caption, partial(_learning, curve, models))
+
+
+def _line(axes: Axes, x: Floats, rows: Rows, place: int, joined: bool = True) -> None:
     r2 = rows.numbers("r2")
-    reach = np.maximum([r2 - rows.numbers("r2_low"), rows.numbers("r2_high") - r2], 0)
-    style = marks.series_style(place)
-    axes.vlines(x, r2 - reach[0], r2 + reach[1], color=style["color"], linewidth=0.8, alpha=0.45)
+    style, ends = marks.series_style(place), (rows.numbers("r2_low"), rows.numbers("r2_high"))
+    shown = ~(r2 < LOWEST_R2)
+    axes.vlines(x[shown], ends[0][shown], ends[1][shown], style["color"], linewidth=0.8, alpha=0.45)
     axes.plot(x, r2, linestyle=when(joined, "-"), markersize=3.5, **style)
 
 
+def _on_scale(rows: Rows) -> Rows:
+    """Without the values far below 0, unless most are."""
+    kept = np.flatnonzero(rows.numbers("r2") >= LOWEST_R2)
+    return rows.take(kept) if 2 * len(kept) >= len(rows) else rows
+
+
+def _off_scale_note(rows: Rows) -> str:
+    return when(len(_on_scale(rows)) < len(rows), "Values below −1 are off the scale.")
+
+
 def _r2_axis(axes: Axes, rows: Rows) -> None:
-    """It ends at the lowest R² worth showing, unless most values lie below that."""
-    axes.autoscale(axis="y")
-    axes.set_ylabel("Mean held-out R²")
-    low, high = axes.get_ylim()
-    if low < LOWEST_R2 and (rows.numbers("r2") > LOWEST_R2).mean() >= 0.5:
-        axes.set_ylim(LOWEST_R2, min(high, axes.dataLim.y1 + 0.05))
+    ends = [_on_scale(rows).numbers(column) for column in ("r2", "r2_low", "r2_high")]
+    low, high = np.nanmin(ends, initial=0), np.nanmax(ends, initial=0)
+    margin = 0.05 * (high - low) or 0.5
+    axes.set(ylim=(low - margin, high + margin), ylabel="Mean held-out R²")
 
 
 def _value(value: float | str | None) -> str:
@@ -109,9 +125,10 @@ def _sweep_panel(axes: Axes, cells: Rows, name: str, others: list[str]) -> None:
         above: dict[str, Any] = {
             "loc": "lower center",
             "bbox_to_anchor": (0.5, 1),
-            "columnspacing": 1,
+            "columnspacing": 0.5,
+            "handletextpad": 0,
         }
-        axes.legend(handles=keys, title=title, ncols=3 if len(others) == 1 else 2, **above)
+        axes.legend(handles=keys, title=title, ncols=MOST_LINES if len(others) == 1 else 2, **above)
 
 
 def _learning(curve: Rows, models: list[str], figure: Figure) -> None:
@@ -127,7 +144,7 @@ def _learning(curve: Rows, models: list[str], figure: Figure) -> None:
         axes.set_xlabel("Training rows")
         axes.locator_params(axis="x", nbins=6, integer=True)
         marks.zero_line(axes, vertical=False)
-    _r2_axis(accuracy, curve.where(model=models))
+    _r2_axis(accuracy, curve)
     marks.legend(
         figure, [marks.series_key(short(name, 28), place) for place, name in enumerate(models)]
     )

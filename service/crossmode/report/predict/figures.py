@@ -73,9 +73,10 @@ def _accuracy(evidence: Evidence, metric: str, figure: Figure) -> None:
         axes.set_title(two_lines(model, 72 // len(models)))
         _accuracy_panel(axes, evidence, model, targets, metric)
     low, high = min(a.dataLim.x0 for a in panels), max(a.dataLim.x1 for a in panels)
-    margin = 0.05 * (high - max(low, LOWEST_R2)) or 0.05
+    low, high = float(np.clip(low, LOWEST_R2, 0)), max(high, 0)
+    margin = 0.06 * (high - low) or 0.5
     for axes, model in zip(panels, models, strict=True):
-        axes.set_xlim(max(low, LOWEST_R2) - margin, high + margin)
+        axes.set_xlim(low - margin, high + margin)
         axes.locator_params(axis="x", nbins=4 if len(models) < 5 else 3)
         _mark_off_scale(axes, [evidence.summary[model][target][metric] for target in targets])
     figure.supxlabel("Held-out R²" if metric == "r2" else "Held-out correlation, r")
@@ -92,6 +93,8 @@ def _accuracy_panel(
     metrics, order = evidence.rows("metrics").where(model=model), list(evidence.summary[model])
     by_split = metrics.numbers(metric).reshape(-1, len(order))
     spread = np.array([marks.central_range(by_split[:, order.index(name)]) for name in targets])
+    # The range of a value that is off the scale would only stretch the axis.
+    places = np.where(column(metric) < LOWEST_R2, np.nan, places)
     marks.bars(axes, places, spread[:, 0], spread[:, 1], color=PALE_BLUE, linewidth=5.5)
     if metric == "r2":
         marks.bars(axes, places, column("r2_low"), column("r2_high"), color=BLUE, linewidth=1)
@@ -102,7 +105,7 @@ def _accuracy_panel(
 def _mark_off_scale(axes: Axes, values: list[float | None]) -> None:
     edge = axes.get_xlim()[0]
     for place, value in enumerate(values):
-        if value is not None and value < edge:
+        if value is not None and value < LOWEST_R2:
             axes.text(
                 edge,
                 place,
