@@ -1,4 +1,5 @@
 import gzip
+import json
 import tracemalloc
 import zipfile
 
@@ -190,6 +191,12 @@ def test_json_records_may_be_wrapped_nested_and_uneven():
         "iq.verbal": [99, None],
         "ok": [None, 1],
     }
+
+
+def test_a_json_key_may_first_appear_in_a_late_record():
+    records = [{"a": row / 2} for row in range(600)] + [{"b": "late", "a": 0.25}]
+    found = contents(read(json.dumps(records), "t.json"))
+    assert found == {"a": [record["a"] for record in records], "b": [None] * 600 + ["late"]}
 
 
 def test_json_by_column_is_refused_with_the_form_to_use():

@@ -14,11 +14,10 @@ from crossmode.data.readers.sizes import check_expanded, check_shape
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.spelling import tidy
 from crossmode.data.readers.tables.table import LONGEST_EXACT
-from crossmode.data.readers.tables.typed import TypedColumns
+from crossmode.data.readers.tables.typed import BATCH_CELLS, TypedColumns
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError
 
-BATCH_CELLS = 2**21
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 

@@ -1,72 +1,108 @@
 """JSON records: a list of objects, an object that wraps one, or one object on each line."""
 
+import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
-from pydantic_core import from_json
+import numpy as np
 
+from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.sizes import check_objects, check_shape
 from crossmode.data.readers.tables.decoding import text_chunks
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.spelling import tidy
-from crossmode.data.readers.tables.table import Table, split_cells
+from crossmode.data.readers.tables.table import Table, Words, split_cells
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
 
 Record = dict[str, Any]
 # The text of a name and its value seldom takes more.
 CELL_BYTES = 100
-_ONE_TO_A_LINE = re.compile(rb"\}\s*\n\s*(?=\{)")
+BATCH_RECORDS = 256
+_SPACE = re.compile(r"\s*")
 
 
 def read_records(upload: Upload) -> Dataset:
+    """Records become numbers a batch at a time, since as objects they take ten times the room."""
     records = _records(_text(upload), upload.file.name)
-    if any(dict in set(map(type, record.values())) for record in records):
-        records = [dict(_flattened(record)) for record in records]
-    names = list(dict.fromkeys(chain.from_iterable(records)))
-    check_shape(len(records), len(names), upload.limits)
-    check_objects(len(records) * len(names), "JSON", upload.limits)
-    numbers, words = split_cells([list(map(record.get, names)) for record in records], len(names))
-    return label(Table([tidy(name) for name in names], numbers, words), upload)
+    names: dict[str, None] = {}
+    blocks, words, n_rows = [], [], 0
+    while batch := list(islice(records, BATCH_RECORDS)):
+        names |= dict.fromkeys(chain.from_iterable(batch))
+        check_shape(n_rows + len(batch), len(names), upload.limits)
+        check_objects((n_rows + len(batch)) * len(names), "JSON", upload.limits)
+        block, found = split_cells([list(map(record.get, names)) for record in batch], len(names))
+        blocks.append(block)
+        words.append(replace(found, rows=found.rows + n_rows))
+        n_rows += len(batch)
+    numbers = np.full((n_rows, len(names)), np.nan)
+    for rows, block in zip(spans(n_rows, BATCH_RECORDS), blocks, strict=True):
+        numbers[rows, : block.shape[1]] = block
+    return label(Table([tidy(name) for name in names], numbers, Words.joined(words)), upload)
 
 
-def _text(upload: Upload) -> bytes:
-    chunks, size, n_values = [], 0, 0
+def _text(upload: Upload) -> str:
+    text, n_values = bytearray(), 0
     with upload.file.path.open("rb") as file:
         for chunk in text_chunks(file, upload.options.encoding, upload.limits):
-            chunks.append(chunk)
-            size += len(chunk)
+            text += chunk
             n_values += chunk.count(b",")
-            check_objects(max(n_values, size // CELL_BYTES), "JSON", upload.limits)
-    return b"".join(chunks).strip()
+            check_objects(max(n_values, len(text) // CELL_BYTES), "JSON", upload.limits)
+    return text.decode()
 
 
-def _records(text: bytes, name: str) -> list[Record]:
-    if text.startswith(b"{"):
-        # The line breaks stay, so that an error names the right line.
-        text = b"[" + _ONE_TO_A_LINE.sub(rb"\g<0>,", text) + b"]"
-    found = from_json(text)
-    if _are_records(found) and len(found) == 1:
-        lists = [key for key, value in found[0].items() if _are_records(value)]
-        if len(lists) > 1:
-            raise InvalidInputError(
-                f"'{name}' holds several lists of records: {listing(lists)}. Save one alone.",
-                "file",
-            )
-        if lists:
-            found = found[0][lists[0]]
-        elif all(isinstance(value, dict | list) for value in found[0].values()):
-            found = found[0]
-    if not _are_records(found):
+def _records(text: str, name: str) -> Iterator[Record]:
+    values = _values(text)
+    first = list(islice(values, 2))
+    if len(first) == 1 and _are_records(first):
+        first = _unwrapped(first[0], name)
+    for value in chain(first, values):
+        if not isinstance(value, dict):
+            raise _no_records(value, name)
+        yield dict(_flattened(value)) if dict in set(map(type, value.values())) else value
+
+
+def _values(text: str) -> Iterator[Any]:
+    """The items of a list, or the values that follow one another, decoded one at a time."""
+
+    def skip(place: int) -> int:
+        return space.end() if (space := _SPACE.match(text, place)) else place
+
+    decoder, place = json.JSONDecoder(), skip(0)
+    listed = text.startswith("[", place)
+    place, separator = skip(place + listed), "," if listed else ""
+    while True:
+        value, end = decoder.raw_decode(text, place)
+        yield value
+        place = skip(end)
+        if place == len(text) or not text.startswith(separator, place):
+            break
+        place = skip(place + len(separator))
+    if listed and text[place:].rstrip() != "]":
+        raise json.JSONDecodeError("Expecting ',' or a final ']'", text, place)
+
+
+def _unwrapped(only: Record, name: str) -> list[Record]:
+    lists = [key for key, value in only.items() if _are_records(value)]
+    if len(lists) > 1:
         raise InvalidInputError(
-            f"'{name}' holds no list of records: it begins {str(found)[:60]}. Save it as "
-            '[{"id": "sub-01", "age": 31}, …], which in pandas is orient="records".',
-            "file",
+            f"'{name}' holds several lists of records: {listing(lists)}. Save one alone.", "file"
         )
-    return list(found)
+    if not lists and all(isinstance(value, dict | list) for value in only.values()):
+        raise _no_records(only, name)
+    return list(only[lists[0]]) if lists else [only]
+
+
+def _no_records(found: object, name: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"'{name}' has {str(found)[:60]} where a record belongs. Save it as "
+        '[{"id": "sub-01", "age": 31}, …], which in pandas is orient="records".',
+        "file",
+    )
 
 
 def _are_records(value: Any) -> bool:
