@@ -84,7 +84,7 @@ def test_the_matrix_is_ordered_by_network_and_the_planted_block_is_marked():
     assert row_names(matrix) == row_names(blocks) == ["Def", "Mot", "Vis"]
     strong = np.abs(matrix.images[0].get_array().filled(0)) > 0.6
     assert np.argwhere(strong).tolist() == [[a, b] for a in range(3) for b in range(3) if a != b]
-    assert blocks.lines[0].get_xydata().tolist() == [[0, 0]]
+    assert blocks.collections[0].get_offsets().tolist() == [[0, 0]]
 
 
 def test_slices_put_the_subjects_right_on_the_right_whatever_the_files_orientation():

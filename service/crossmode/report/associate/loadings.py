@@ -133,10 +133,13 @@ def _blocks(blocks: Rows, figure: Figure) -> None:
     means[first, second] = means[second, first] = pairs.numbers("loading")
     side = min(6.2, 2.6 + 0.1 * len(networks))
     figure.set_size_inches(side + 0.9, side)
-    axes = marks.heat_map(figure, means, "Mean loading", marks.symmetric_limits(means))
+    limits = marks.symmetric_limits(means)
+    axes = marks.heat_map(figure, means, "Mean loading", limits)
     marks.name_cells(axes, np.arange(len(networks)), [short(name, 22) for name in networks])
-    found = discoveries(pairs)
-    marked = np.unique(
-        [np.r_[first[found], second[found]], np.r_[second[found], first[found]]], axis=1
+    found = np.zeros(means.shape, dtype=bool)
+    found[first, second] = found[second, first] = discoveries(pairs)
+    dark = np.abs(means[found]) > 0.6 * limits[1]
+    size = min(4.5, 130 / len(networks)) ** 2
+    axes.scatter(
+        *np.nonzero(found), size, np.where(dark, "white", marks.INK).tolist(), linewidths=0
     )
-    axes.plot(*marked, "o", color=marks.INK, mec="white", mew=0.5, ms=min(4.5, 130 / len(networks)))

@@ -33,7 +33,8 @@ def charts(evidence: Evidence, row: Row) -> list[Chart]:
             name, title = "slices", "loadings in the image"
             caption = sentences(
                 "Slices at equal steps along each axis, with no threshold. Where both sides show, "
-                "the subject’s left is on the left. Positions are in millimetres.",
+                "the subject’s left is on the left. Positions are in millimetres, and grey "
+                "places have no value.",
                 when(geometry.times, "The time point with the strongest loadings is shown."),
             )
         case Signals():
