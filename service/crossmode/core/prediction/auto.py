@@ -38,18 +38,16 @@ class Auto:
             return Fit(np.zeros_like(training.cross), training.gram.dual, composition=nothing)
         path = path_of_rows(training.ridge_path, training, training.features)
         observed = path.residuals[0]
-        # The effective number of targets, as a share of their number.
-        independence = y_values.sum() ** 2 / (y_values @ y_values) / training.y.shape[1]
         pilots = _pilot_fits(training, path)
         dense = {
             "intercept only": _DenseCandidate(np.zeros_like(principal.cross), observed),
-            "ridge": _averaged_ridge(training, path, independence),
+            "ridge": _averaged_ridge(training, path),
             **(_low_rank(training, path, pilots) if len(y_values) > 1 else {}),
         }
         error = min(float(np.vdot(each.residuals, each.residuals)) for each in dense.values())
         sparse = list(eliminate(training, pilots, observed, error))
         residuals = [each.residuals for each in dense.values()]
-        shares = stack(np.array(residuals + [observed - s.predicted for s in sparse]), independence)
+        shares = stack(np.array(residuals + [observed - s.predicted for s in sparse]))
         along = np.einsum("crq,cq->rq", [c.weights for c in dense.values()], shares[: len(dense)])
         weights = training.in_features(principal.axes @ along, principal.dual)
         for candidate, share in zip(sparse, shares[len(dense) :], strict=True):
@@ -75,10 +73,10 @@ def _solve(regression: Regression, alpha: float) -> Floats:
     return weights
 
 
-def _averaged_ridge(training: TrainingSet, path: RidgePath, independence: float) -> _DenseCandidate:
+def _averaged_ridge(training: TrainingSet, path: RidgePath) -> _DenseCandidate:
     """Each target averages over α, leaning toward what suits the others."""
     prior = np.full((len(path.alphas), 1), 1 / len(path.alphas))
-    weights = shared_posterior(_likelihoods(path.residuals), independence, prior)
+    weights = shared_posterior(_likelihoods(path.residuals), prior)
     return _DenseCandidate(
         _shrinkage(training, path, weights[-1]) * training.principal.cross,
         _mixed(path.residuals, weights),

@@ -8,8 +8,9 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.regression import transposed
 
-# The prior chance that a target's best candidate has nothing to do with the other targets'.
-OWN_CHOICE = 0.2
+# The common prior counts for as much as this many targets.
+PRIOR_TARGETS = 0.5
+POOLING_ROUNDS = 10
 # The prior chances that X predicts nothing, and that plain ridge cannot be bettered.
 NO_SIGNAL = 0.1
 RIDGE_ALONE = 0.5
@@ -32,17 +33,21 @@ def posterior(logarithms: Floats) -> Floats:
     return weights
 
 
-def shared_posterior(likelihoods: Floats, independence: float, prior: Floats) -> Floats:
-    """Each target follows the others, unless its own errors speak clearly against that.
+def shared_posterior(likelihoods: Floats, prior: Floats) -> Floats:
+    """Each target's prior is what the other targets chose, and a little of the common `prior`.
 
-    `independence` discounts the others' evidence, which correlated targets repeat.
+    Like targets so pool their evidence, and one that is easy to predict cannot outvote the rest.
     """
-    others = likelihoods.sum(axis=-1, keepdims=True) - likelihoods
-    following = posterior(independence * others + np.log(prior))
-    return posterior(likelihoods + np.log((1 - OWN_CHOICE) * following + OWN_CHOICE * prior))
+    evidence = posterior(likelihoods)
+    weights = np.zeros_like(evidence)
+    for _ in range(POOLING_ROUNDS):
+        others = np.maximum(weights.sum(axis=-1, keepdims=True) - weights, 0)
+        weights = evidence * (others + PRIOR_TARGETS * prior)
+        weights /= weights.sum(axis=-2, keepdims=True)
+    return weights
 
 
-def stack(residuals: Floats, independence: float) -> Floats:
+def stack(residuals: Floats) -> Floats:
     """Weights (candidates, q) from held-out residuals (candidates, m, q).
 
     They are the posterior mean over all mixtures of three candidates in equal parts. The first
@@ -53,7 +58,7 @@ def stack(residuals: Floats, independence: float) -> Floats:
     by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
     errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
     likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
-    return mixtures.T @ shared_posterior(likelihoods, independence, prior)
+    return mixtures.T @ shared_posterior(likelihoods, prior)
 
 
 @cache
