@@ -19,7 +19,7 @@ from crossmode.core.resampling import Bootstraps
 from crossmode.core.splits import kfold_splits
 from crossmode.execution.threads import single_threaded_blas
 
-LEVEL, PERMUTATIONS, HELD_OUT_PERMUTATIONS, BOOTSTRAPS = 0.05, 99, 19, 100
+LEVEL, PERMUTATIONS, HELD_OUT_PERMUTATIONS, BOOTSTRAPS = 0.05, 39, 19, 50
 FALSE_COMPONENT_BOUND, FALSE_DISCOVERY_BOUND = 0.07, 0.075
 VARIABLES_IN_BLOCK = 4
 

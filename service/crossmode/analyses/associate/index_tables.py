@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossmode.analyses.associate.spec import IndexTable, Spec
+from crossmode.analyses.associate.spec import AssociateSpec, IndexTable
 from crossmode.core.arrays import Floats, Indices
 from crossmode.data.blocks import Catalogue, as_list
 from crossmode.data.subjects import Subjects
@@ -10,7 +10,7 @@ from crossmode.errors import InvalidInputError
 
 
 def read_indices(
-    table: IndexTable, field: str, spec: Spec, subjects: Subjects, catalogue: Catalogue
+    table: IndexTable, field: str, spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue
 ) -> Indices:
     """(resamples, n), in terms of the joined rows, which are sorted by id."""
     n_rows = catalogue(as_list(spec.x)[0].dataset).n_rows

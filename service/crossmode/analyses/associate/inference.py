@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossmode.analyses.associate.index_tables import read_indices
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import design_splits, independent_units
 from crossmode.core.arrays import Indices
@@ -34,7 +34,7 @@ FEWEST_HALF_ROWS = 3
 
 @dataclass(eq=False)
 class Planner:
-    spec: Spec
+    spec: AssociateSpec
     study: Study
     variant: Variant
     catalogue: Catalogue

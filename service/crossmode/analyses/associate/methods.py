@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossmode.analyses.associate.contrasts import contrast_matrix
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import independent_units
 from crossmode.core.association.cca import Canonical
@@ -34,20 +34,20 @@ class Choice:
 
 @dataclass(frozen=True)
 class Method:
-    choose: Callable[[Spec, Study, Catalogue], Choice]
+    choose: Callable[[AssociateSpec, Study, Catalogue], Choice]
     needs: tuple[str, ...]
     takes: tuple[str, ...]
 
 
-def _behaviour(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _behaviour(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(Variant(scale=spec.scale), {})
 
 
-def _discriminant(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _discriminant(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(Discriminant(scale=spec.scale), {})
 
 
-def _principal(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _principal(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     if spec.test != "sequential":
         raise InvalidInputError(
             f"`pca` has no Y to permute, so it has no '{spec.test}' test. Remove `test`.", "test"
@@ -55,7 +55,7 @@ def _principal(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(Principal(scale=spec.scale), {})
 
 
-def _task(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _task(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     centring = _centring(spec, study)
     kind = Multiblock if spec.method == "multiblock_pls" else Task
     notices = []
@@ -64,7 +64,7 @@ def _task(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(kind(scale=spec.scale, centring=centring), {"centring": centring}, tuple(notices))
 
 
-def _centring(spec: Spec, study: Study) -> Centring:
+def _centring(spec: AssociateSpec, study: Study) -> Centring:
     cells = study.sample.cells
     if cells.count == 1:
         raise InvalidInputError(
@@ -83,14 +83,14 @@ def _centring(spec: Spec, study: Study) -> Centring:
     return spec.centring or "within_group"
 
 
-def _contrasts(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _contrasts(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     assert spec.contrasts is not None
     names, matrix = contrast_matrix(spec.contrasts, study, catalogue)
     variant = Contrasts(scale=spec.scale, matrix=matrix, of_means=not study.y_names)
     return Choice(variant, {"components": spec.components or len(names)}, component_names=names)
 
 
-def _canonical(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _canonical(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     (n_rows, p), q = study.x.shape, len(study.y_names)
     n = study.subjects.n_subjects
     x_kept, y_kept, notices = spec.x_reduction, spec.y_reduction, []
@@ -124,7 +124,7 @@ def _canonical(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
     return Choice(variant, {"x_reduction": x_kept, "y_reduction": y_kept}, tuple(notices))
 
 
-def _sparse(spec: Spec, study: Study, catalogue: Catalogue) -> Choice:
+def _sparse(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     if spec.test != "sequential":
         raise InvalidInputError(
             f"`{spec.method}` is tested on held-out subjects, so it has no '{spec.test}' test. "
@@ -159,7 +159,7 @@ METHODS = {
 }
 
 
-def check_fields(spec: Spec) -> None:
+def check_fields(spec: AssociateSpec) -> None:
     """Refuse a field that the method would ignore, and the lack of one that it needs."""
     method = METHODS[spec.method]
     if lacking := [field for field in method.needs if not getattr(spec, field)]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crossmode.analyses.associate.cells import COLUMNS, CellNames
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.associate.tables import numbered
 from crossmode.analyses.result import Findings, FittedModel, ModelCard
@@ -30,7 +30,9 @@ Stored = TypeVar("Stored", Scaler, ConfoundCoding)
 PARAMETERS = {"scale", "centring", "x_reduction", "y_reduction", "alpha", "alpha_y", "seeds"}
 
 
-def fitted_model(spec: Spec, study: Study, layout: Layout, solution: Solution) -> FittedModel:
+def fitted_model(
+    spec: AssociateSpec, study: Study, layout: Layout, solution: Solution
+) -> FittedModel:
     parts = {
         "x": solution.x_scaler,
         "y": solution.y_scaler,

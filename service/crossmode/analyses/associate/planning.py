@@ -9,12 +9,17 @@ from crossmode.analyses.associate.inference import Planner
 from crossmode.analyses.associate.methods import METHODS, Choice, check_fields
 from crossmode.analyses.associate.model import fitted_model
 from crossmode.analyses.associate.networks import NetworkBlocks, network_blocks
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import WITHOUT_Y, Study
 from crossmode.analyses.associate.tables import Tabulator
 from crossmode.analyses.result import Findings
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.pipeline import Association, Inference, associate
+from crossmode.core.association.pipeline import (
+    Association,
+    Inference,
+    NothingToDecomposeError,
+    associate,
+)
 from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.sparse_pipeline import associate_sparse
 from crossmode.core.association.variant import Variant
@@ -27,19 +32,21 @@ from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 FEWEST_FREE_ROWS = 2
+SMALL_X_CELLS = 2**18
 # For the memory estimate, when the test is left to decide how many components are described.
 USUAL_COMPONENTS = 5
 # Tiles, batches and one round of bootstrap weights.
 WORKING_BYTES = 160 * 2**20
 
 
-def design(spec: Spec, subjects: Subjects, catalogue: Catalogue, limits: Limits) -> Design:
+def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits: Limits) -> Design:
     check_fields(spec)
     study = Study.of(spec, subjects)
     free_rows = _check_confounds(spec, study)
     choice = METHODS[spec.method].choose(spec, study, catalogue)
     spec = spec.model_copy(update=choice.filled)
     _check_comparison(choice.variant, study)
+    _check_small_x(choice.variant, study)
     count = _check_components(spec, study, choice.variant, free_rows, limits)
     networks = network_blocks(spec.networks, study.x_names, catalogue) if spec.networks else None
     planner = Planner(spec, study, choice.variant, catalogue, limits)
@@ -54,7 +61,7 @@ def design(spec: Spec, subjects: Subjects, catalogue: Catalogue, limits: Limits)
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    spec: Spec
+    spec: AssociateSpec
     study: Study
     choice: Choice
     inference: Inference
@@ -93,7 +100,7 @@ class Job:
         return notices
 
 
-def _check_confounds(spec: Spec, study: Study) -> int:
+def _check_confounds(spec: AssociateSpec, study: Study) -> int:
     """Returns the degrees of freedom that the cells and confounds leave."""
     sample = study.sample
     adjustment = Adjustment.fit(sample)
@@ -133,8 +140,17 @@ def _check_comparison(variant: Variant, study: Study) -> None:
         )
 
 
+def _check_small_x(variant: Variant, study: Study) -> None:
+    """A small X costs nothing to read, so one that does not vary is refused before it is queued."""
+    if study.subjects.n_rows * study.subjects.x.shape[1] <= SMALL_X_CELLS:
+        adjustment, view = Adjustment.fit(study.sample), variant.views[0]
+        for side in [study.x.read(), study.read().y] if study.seeds else [study.x.read()]:
+            if not Scaler.fit_apply(side, adjustment, view)[0].varies.any():
+                raise NothingToDecomposeError
+
+
 def _check_components(
-    spec: Spec, study: Study, variant: Variant, free_rows: int, limits: Limits
+    spec: AssociateSpec, study: Study, variant: Variant, free_rows: int, limits: Limits
 ) -> int:
     """Returns how many components to plan for."""
     p = study.x.shape[1]
@@ -152,7 +168,7 @@ def _check_components(
     return spec.components or min(most, USUAL_COMPONENTS)
 
 
-def _memory_bytes(spec: Spec, study: Study, variant: Variant, count: int) -> int:
+def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant, count: int) -> int:
     """X itself is never held, unless it is tall and so is its own factor."""
     (n_rows, p), cells = study.x.shape, study.sample.cells
     height, terms = len(variant.views) * n_rows, cells.count * (len(study.y_names) + 1)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from crossmode.analyses.spec import AnalysisSpec
+from crossmode.analyses.spec import AnalysisSpec, CrossValidation
 from crossmode.data.blocks import DatasetReference, Label
 
 Method = Literal[
@@ -45,7 +45,7 @@ class ContrastTable(DatasetReference):
     """One contrast in each numeric column."""
 
 
-class Spec(AnalysisSpec):
+class AssociateSpec(AnalysisSpec):
     """Which modes of covariation are real, and which variables carry them?"""
 
     analysis: Literal["associate"]
@@ -69,6 +69,8 @@ class Spec(AnalysisSpec):
     """Turn off to bootstrap the saliences alone, which is faster and gives no p-values."""
     variable_test: Literal["cross_loading", "loading"] = "cross_loading"
     """What each variable's p-value tests. `loading` reproduces published work, and is liberal."""
+    cv: CrossValidation | None = None
+    """Correlate the scores of held-out subjects, and test that. Off by default; `{}` is 5 folds."""
     split_half: Count = 0
     """How many times to fit two halves of the subjects and compare their saliences."""
     networks: NetworkTable | None = None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crossmode.analyses.associate.cells import CellNames, checked_cells
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.core.arrays import Indices
 from crossmode.core.association.sample import Sample
 from crossmode.core.standardise import centred, observed_mean
@@ -33,7 +33,7 @@ class Study:
     classes: Factor | None
 
     @classmethod
-    def of(cls, spec: Spec, subjects: Subjects) -> Self:
+    def of(cls, spec: AssociateSpec, subjects: Subjects) -> Self:
         y, names, seeds, classes = subjects.y, subjects.inputs.y.terms, {}, None
         cell_names = CellNames({}) if spec.method == "pls_da" else CellNames.of(subjects)
         if spec.method in WITHOUT_Y:

@@ -226,7 +226,12 @@ def _weights(variables: pa.Table, weights: Weights, stability: Stability | None)
         for part in (weights, stability)
         if part
         for name, values in vars(part).items()
-        if values is not None
+        if values is not None and not np.isnan(values).all()
     }
     axes = {"component": numbered(weights.salience.shape[1]), "variable": variables}
-    return tidy(axes, dict.fromkeys(WEIGHT_COLUMNS, np.nan) | known)
+    table = tidy(axes, known)
+    # The columns that are empty share one array.
+    empty = pa.nulls(len(table), pa.float64())
+    labels = {name: table[name] for name in table.column_names if name not in known}
+    columns = dict.fromkeys(WEIGHT_COLUMNS, empty) | {name: table[name] for name in known}
+    return pa.table(labels | columns)

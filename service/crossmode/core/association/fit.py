@@ -88,7 +88,7 @@ def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
     dual = None if fit.factor.dual is None else fit.factor.dual @ modes.x
     x_scaler, x = x_weights(fit.source, x_scores, y_scores * variant.balance(cells), dual, work)
     if dual is None:
-        x = replace(x, salience=modes.x * x_scaler.varies[:, None])
+        x.salience[:] = modes.x * x_scaler.varies[:, None]
     y = y_weights(relation, modes.y, x_scores, y_scores)
     signs = largest_positive(x.salience) if variant.free_sign else np.ones(count)
     squares = np.square(fit.modes.singular)
@@ -107,8 +107,8 @@ def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
 
 
 def largest_positive(saliences: Floats) -> Floats:
-    largest = saliences[np.abs(saliences).argmax(axis=0), np.arange(saliences.shape[1])]
-    return np.where(largest < 0, -1.0, 1.0)
+    """The signs that make each column's largest entry positive."""
+    return np.where(saliences.max(axis=0) < -saliences.min(axis=0), -1.0, 1.0)
 
 
 def y_weights(relation: Relation, salience: Floats, x_scores: Floats, y_scores: Floats) -> Weights:
@@ -126,7 +126,7 @@ def x_weights(
     blocks = source.adjustment.blocks(source.views[0].within)
     shared = source, correlating_weights(np.hstack([x_scores, y_scores]), blocks), dual
     tiles = spans(n_columns, tile_width(n_rows))
-    scalers, weights = [], np.empty((n_columns, 3 * x_scores.shape[1]))
+    scalers, weights = [], np.empty((n_columns, 3 * x_scores.shape[1]), order="F")
     for span, (scaler, tile) in zip(tiles, work.map(_tile_weights, shared, tiles), strict=True):
         scalers.append(scaler)
         weights[span] = tile

@@ -122,7 +122,7 @@ class Readjustment:
     def _sums_of_squares(self, values: Floats) -> Floats:
         size = np.bincount(self.unit)[self.unit]
         by_row = np.square(self._parts(values)).sum(axis=2)
-        return np.array([np.bincount(size, part)[size] for part in by_row])[..., None]
+        return np.array([np.bincount(size, part)[size] for part in by_row], np.float64)[..., None]
 
 
 @dataclass(frozen=True, eq=False)

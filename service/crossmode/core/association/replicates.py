@@ -5,6 +5,7 @@ What is left for the X side is a set of weights on X's rows, which `tile_replica
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,8 @@ from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.factor import ResampledRows
 from crossmode.core.association.fit import Fit, correlating_weights, y_weights
 from crossmode.core.association.relation import Relation
-from crossmode.core.association.tile_replicates import Kind, Rescaling, RowWeights
+from crossmode.core.association.rescaling import Kind, Precision, Reals, Rescaling, stack
+from crossmode.core.association.tile_replicates import RowWeights
 from crossmode.core.resampling import BootstrapDraws
 
 Small = Kind | Literal["cell_means"]
@@ -36,6 +38,7 @@ class Resampler:
     loadings: bool
     # The components whose cross-loadings are replicated.
     crossed: Indices
+    precision: Precision
 
     def batch(self, span: slice) -> Replicates:
         """A span that stops at 0 stands for the sample itself."""
@@ -51,12 +54,28 @@ class Resampler:
                 self._loadings(relation, weights, small)
             for within, by_kind in weights.items():
                 original = self.fit.source.adjustment.blocks(within)
-                rescalings[within].append(Rescaling.of(x, original, within, by_kind))
+                designs = self._designs(relation, original.count, "salience" in by_kind)
+                rescalings[within].append(Rescaling.of(x, original, within, by_kind, designs))
         rows = RowWeights(
-            np.stack(direct) if direct else None,
-            [Rescaling.stacked(alike) for alike in rescalings.values()],
+            stack(direct, self.precision) if direct else None,
+            [Rescaling.stacked(alike, self.precision) for alike in rescalings.values()],
         )
         return Replicates(rows, {kind: np.stack(arrays) for kind, arrays in small.items()})
+
+    @cached_property
+    def square_v(self) -> Reals | None:
+        """V, if all the components are described and R_b U follows from the X side's replicates."""
+        fit, v = self.fit, self.fit.modes.y
+        rescaled = fit.variant.anchored(fit.relation, fit.modes).x_weights is not None
+        if len(v) != v.shape[1] or not (rescaled and fit.variant.views[0].scale):
+            return None
+        return v.astype(self.precision) if np.allclose(v @ v.T, np.eye(len(v)), 0, 1e-9) else None
+
+    def _designs(self, relation: Relation, n_blocks: int, rescaled: bool) -> list[Floats]:
+        """Each block's columns of D, for the rows of R_b U that need the resample's scales."""
+        layout = relation.layout
+        wanted = ~layout.means & (rescaled and self.square_v is None)
+        return [relation.weights[-1][:, wanted & (layout.cell == c)] for c in range(n_blocks)]
 
     def _resample(self, counts: Indices) -> tuple[ResampledRows, Relation]:
         fit, rows = self.fit, np.repeat(np.arange(len(counts)), counts)
@@ -84,6 +103,8 @@ class Resampler:
             return [(fit.factor.dual @ anchored.x_directions).T]
         for layer, view in zip(anchored.x_weights, x.views, strict=True):
             if view.scale:
+                # The factor knows only the sample's own scales, so the tiles supply these rows.
+                anchored.y[~relation.layout.means] = 0
                 weights[view.within]["salience"] = layer
             else:
                 direct.append(x.scatter(x.adjustment.transposed(layer, view.within)).T)

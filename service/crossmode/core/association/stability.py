@@ -1,6 +1,8 @@
 """Which variables carry the components: bootstrap ratios, intervals, p-values and q-values."""
 
-from dataclasses import dataclass, field
+import math
+from collections import defaultdict
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Literal, Self
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.association.fit import Fit, Solution, Weights
 from crossmode.core.association.replicates import Replicates, Resampler, Small
-from crossmode.core.association.tile_replicates import Kind, TilePass, fisher_z
+from crossmode.core.association.rescaling import Kind, Precision
+from crossmode.core.association.tile_replicates import TilePass, fisher_z, moments
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import BootstrapDraws
 from crossmode.core.statistics import benjamini_hochberg, ratio
@@ -20,6 +23,9 @@ BATCH_REPLICATES = 256
 BATCH_CELLS = 2**21
 # The row weights that are held at once. X is read once for each such round.
 ROUND_CELLS = 2**23
+# From this many rows × columns × resamples, the products with X run in single precision. That
+# halves their time, and moves a ratio by a millionth, where Monte Carlo error moves it by 3%.
+SINGLE_PRECISION_FROM = 2**32
 TILE_COLUMNS = 512
 TILE_CELLS = 2**20
 # Replicates whose variance is below this share of their mean square do not vary.
@@ -79,14 +85,18 @@ def bootstrap(
     fit: Fit, solution: Solution, plan: BootstrapPlan, passed: Mask, work: Work
 ) -> Bootstrap:
     """`passed` marks the components whose variables are tested."""
-    resampler = Resampler(fit, plan.draws, plan.loadings, np.flatnonzero(passed))
+    large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
+    precision: Precision = np.float32 if large else np.float64
+    resampler = Resampler(fit, plan.draws, plan.loadings, np.flatnonzero(passed), precision)
     sums = _accumulate(resampler, solution, plan, work)
     n_units, layout = int(plan.unit.max()) + 1, fit.relation.layout
     cell_units = np.array([len(np.unique(plan.unit[rows])) for rows in fit.sample.cells.members])
     y_units = np.where(layout.means, n_units, cell_units[layout.cell])[:, None]
     inference = StabilityRule(plan, passed)
     varies = solution.x_scaler.varies
-    x_spreads = {kind: replicate_spread(each, sums.count).T for kind, each in sums.moments.items()}
+    x_spreads = {
+        kind: replicate_spread(sums.moments.pop(kind), sums.count).T for kind in list(sums.moments)
+    }
     x_scaled = solution.x.salience * fit.variant.replicate_gain(fit.modes)
     y = {kind: np.concatenate(parts) for kind, parts in sums.y.items()}
     cell_means = y.pop("cell_means", None)
@@ -121,18 +131,18 @@ class _Sums:
         resamples = slice(self.done, self.done + len(y["salience"]))
         tiles = spans(n_columns, min(TILE_COLUMNS, max(32, TILE_CELLS // n_rows)))
         for span, tile in zip(tiles, work.map(TilePass.sums, tile_pass, tiles), strict=True):
-            for kind, moments in tile.moments.items():
+            for kind, part in tile.moments.items():
                 if kind not in self.moments:
-                    self.moments[kind] = np.zeros((*moments.shape[:2], n_columns))
-                self.moments[kind][..., span] += moments
+                    self.moments[kind] = np.zeros((*part.shape[:2], n_columns))
+                self.moments[kind][..., span] += part
             for kind, sums in tile.block_sums.items():
                 if kind not in self.blocks:
                     assert tile_pass.block_of is not None
                     shape = self.count, sums.shape[1], tile_pass.block_of.max() + 1
                     self.blocks[kind] = np.zeros(shape)
                 self.blocks[kind][resamples][..., tile.blocks] += sums
-            if tile.y_shift is not None:
-                y["salience"] += tile.y_shift
+            if tile.y_side is not None:
+                y["salience"][:, ~tile_pass.fit.relation.layout.means] += tile.y_side
         for small, values in y.items():
             self.y.setdefault(small, []).append(values)
         self.done = resamples.stop
@@ -142,23 +152,33 @@ class _Sums:
 def _accumulate(resampler: Resampler, solution: Solution, plan: BootstrapPlan, work: Work) -> _Sums:
     fit, count = resampler.fit, len(resampler.fit.modes.singular)
     kinds = count * (1 + plan.loadings) + len(resampler.crossed) * plan.loadings
-    cells = len(fit.sample.y) * (kinds + 1 + fit.source.adjustment.coding.rank)
-    size = max(1, min(max(16, BATCH_REPLICATES // count), 64, BATCH_CELLS // cells))
+    cells = len(fit.sample.y) * (
+        kinds + 1 + fit.sample.y.shape[1] + fit.source.adjustment.coding.rank
+    )
+    size = max(1, min(max(32, BATCH_REPLICATES // count), 64, BATCH_CELLS // cells))
     batches = spans(len(plan.draws), size) + [slice(0, 0)] * plan.includes_sample
     rounds = spans(len(batches), max(1, ROUND_CELLS // (size * cells)))
     sums = _Sums(len(plan.draws) + plan.includes_sample)
     for part in rounds:
         stage = work.stage(part.start / len(batches), part.stop / len(batches))
         made = list(stage.stage(0, 0.2).map(Resampler.batch, resampler, batches[part]))
-        tile_pass = TilePass(fit, [each.rows for each in made], solution.x.salience, plan.block_of)
+        tile_pass = TilePass(
+            fit,
+            [each.rows for each in made],
+            solution.x.salience,
+            plan.block_of,
+            resampler.precision,
+            resampler.square_v,
+        )
         sums.add(made, tile_pass, stage.stage(0.2, 1))
     return sums
 
 
-def replicate_spread(moments: Floats, count: int) -> Floats:
-    total, squares = moments
-    deviations = squares - total**2 / count
-    return np.sqrt(np.where(deviations > STEADY_TOLERANCE * squares, deviations, 0) / (count - 1))
+def replicate_spread(sums: Floats, count: int) -> Floats:
+    total, squares = sums
+    variance: Floats = (squares - total**2 / count) / (count - 1)
+    variance[variance <= STEADY_TOLERANCE / count * squares] = 0
+    return np.sqrt(variance)
 
 
 def _spreads(replicates: dict[Small, Floats]) -> dict[Kind, Floats]:
@@ -166,8 +186,7 @@ def _spreads(replicates: dict[Small, Floats]) -> dict[Kind, Floats]:
     for kind, values in replicates.items():
         if kind != "cell_means":
             values = fisher_z(values) if kind == "cross_loading" else values
-            moments = np.stack([values.sum(axis=0), np.square(values).sum(axis=0)])
-            spreads[kind] = replicate_spread(moments, len(values))
+            spreads[kind] = replicate_spread(moments(values.copy()), len(values))
     return spreads
 
 
@@ -184,34 +203,56 @@ class StabilityRule:
         n_units: int | Indices,
         varies: Mask,
     ) -> Stability:
-        from scipy.special import ndtr, stdtr, stdtrit
+        """A component at a time, which keeps the temporary arrays small."""
+        freedom = np.clip(np.ravel(n_units) - 3, 1, len(self.plan.draws) - 1)
+        crossed = iter(spreads["cross_loading"].T if "cross_loading" in spreads else ())
+        unknown = np.broadcast_to(np.nan, scaled.shape)
+        found: dict[str, Floats] = defaultdict(lambda: np.full(scaled.shape, np.nan, order="F"))
+        for index, passed in enumerate(self.passed):
+            columns = {}
+            if "salience" in spreads:
+                columns["bootstrap_ratio"] = _over(scaled[:, index], spreads["salience"][:, index])
+            if "loading" in spreads:
+                loading, spread = weights.loading[:, index], spreads["loading"][:, index]
+                columns |= _loading_columns(loading, spread, freedom)
+            if passed and (cross_spread := next(crossed, None)) is not None:
+                columns |= self._tested(
+                    weights.cross_loading[:, index], cross_spread, columns, freedom, varies
+                )
+            for name, values in columns.items():
+                found[name][:, index] = values
+        required = [field.name for field in fields(Stability) if field.default is MISSING]
+        return Stability(**{name: found.get(name, unknown) for name in required})
 
-        unknown = np.full(scaled.shape, np.nan)
-        loading_spread, cross_spread = spreads.get("loading", unknown), unknown.copy()
-        if "cross_loading" in spreads:
-            cross_spread[:, self.passed] = spreads["cross_loading"]
-        freedom = np.clip(n_units - 3, 1, len(self.plan.draws) - 1)
-        reach = stdtrit(freedom, (1 + COVERAGE) / 2)
-        loading_ratio = _over(weights.loading, loading_spread)
-        p_values = unknown.copy()
+    def _tested(
+        self,
+        cross_loading: Floats,
+        spread: Floats,
+        columns: dict[str, Floats],
+        freedom: Indices,
+        varies: Mask,
+    ) -> dict[str, Floats]:
+        from scipy.special import ndtr, stdtr
+
         if self.plan.test == "loading":
-            p_values[:, self.passed] = 2 * ndtr(-np.abs(loading_ratio[:, self.passed]))
+            p_values = 2 * ndtr(-np.abs(columns["loading_ratio"]))
         else:
-            t = _over(fisher_z(weights.cross_loading[:, self.passed]), cross_spread[:, self.passed])
-            p_values[:, self.passed] = 2 * stdtr(freedom, -np.abs(t))
+            p_values = 2 * stdtr(freedom, -np.abs(_over(fisher_z(cross_loading), spread)))
         q_values = p_values.copy()
-        for component in np.flatnonzero(self.passed):
-            q_values[varies, component] = benjamini_hochberg(p_values[varies, component])
-        # The slope of Fisher's z carries the loading's spread onto that scale.
-        z_spread = loading_spread / np.maximum(1 - weights.loading**2, STEADY_TOLERANCE)
-        return Stability(
-            _over(scaled, spreads.get("salience", unknown)),
-            loading_ratio,
-            *_interval(weights.loading, reach * z_spread),
-            *_interval(weights.cross_loading, reach * cross_spread),
-            p_values,
-            q_values,
-        )
+        q_values[varies] = benjamini_hochberg(p_values[varies])
+        low, high = _interval(cross_loading, spread, freedom)
+        return {
+            "cross_loading_low": low,
+            "cross_loading_high": high,
+            "p_value": p_values,
+            "q_value": q_values,
+        }
+
+
+def _loading_columns(loading: Floats, spread: Floats, freedom: Indices) -> dict[str, Floats]:
+    # The slope of Fisher's z carries the loading's spread onto that scale.
+    low, high = _interval(loading, spread / np.maximum(1 - loading**2, STEADY_TOLERANCE), freedom)
+    return {"loading_ratio": _over(loading, spread), "loading_low": low, "loading_high": high}
 
 
 def _over(estimates: Floats, spreads: Floats) -> Floats:
@@ -219,7 +260,9 @@ def _over(estimates: Floats, spreads: Floats) -> Floats:
     return np.where((estimates == 0) & (spreads == 0), 0, ratio(estimates, spreads))
 
 
-def _interval(correlations: Floats, reach: Floats) -> tuple[Floats, Floats]:
-    centre = fisher_z(correlations)
+def _interval(correlations: Floats, z_spread: Floats, freedom: Indices) -> tuple[Floats, Floats]:
+    from scipy.special import stdtrit
+
+    centre, reach = fisher_z(correlations), stdtrit(freedom, (1 + COVERAGE) / 2) * z_spread
     low, high = np.tanh(centre - reach), np.tanh(centre + reach)
     return np.minimum(low, correlations), np.maximum(high, correlations)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate import Spec
 from crossmode.analyses.result import Result
 from crossmode.core.arrays import Mask
 from crossmode.report.parts import FALSE_DISCOVERY_RATE

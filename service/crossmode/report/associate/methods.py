@@ -1,6 +1,6 @@
 """The methods paragraph of an `associate` job, from the spec that it ran with."""
 
-from crossmode.analyses.associate.spec import Spec
+from crossmode.analyses.associate import Spec
 from crossmode.analyses.result import Result
 from crossmode.data.blocks import as_list
 from crossmode.report import study
