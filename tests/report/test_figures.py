@@ -26,7 +26,7 @@ def row_names(axes):
 
 def filled_rows(axes):
     dots = [line for line in axes.lines if line.get_marker() == "o" and line.get_mfc() != "white"]
-    return {row_names(axes)[row] for line in dots for row in line.get_ydata()}
+    return {row_names(axes)[int(row)] for line in dots for row in line.get_ydata()}
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,8 @@ def scatter(axes: Axes, x: Floats, y: Floats, groups: dict[str, Mask], n_panels:
     # In a crowd, groups take turns, or the last one would cover the others.
     turns = min(8, 1 + len(x) // 250) if 1 < len(groups) < 8 else 1
     for turn, (place, rows) in product(range(turns), enumerate(groups.values())):
-        style = series_style(place) | {"ms": size, "mew": 0, "alpha": 0.7, "rasterized": dense}
+        style = series_style(place)
+        style.update(ms=size, mew=0, alpha=0.7, rasterized=dense)
         axes.plot(x[rows][turn::turns], y[rows][turn::turns], linestyle="", **style)
     axes.locator_params(nbins=4)
 

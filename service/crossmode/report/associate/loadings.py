@@ -140,6 +140,5 @@ def _blocks(blocks: Rows, figure: Figure) -> None:
     found[first, second] = found[second, first] = discoveries(pairs)
     dark = np.abs(means[found]) > 0.6 * limits[1]
     size = min(4.5, 130 / len(networks)) ** 2
-    axes.scatter(
-        *np.nonzero(found), size, np.where(dark, "white", marks.INK).tolist(), linewidths=0
-    )
+    rows, columns = np.nonzero(found)
+    axes.scatter(columns, rows, s=size, c=np.where(dark, "white", marks.INK).tolist(), linewidths=0)
