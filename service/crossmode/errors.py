@@ -37,6 +37,26 @@ class ConflictError(CrossmodeError):
     title = "Conflict"
 
 
+class AccessError(CrossmodeError):
+    status = 403
+    title = "Forbidden"
+
+
+class KeyNeededError(AccessError):
+    status = 401
+    title = "Key needed"
+
+
+class UnavailableError(CrossmodeError):
+    status = 503
+    title = "Service unavailable"
+
+
+class DiskFullError(CrossmodeError):
+    status = 507
+    title = "Insufficient storage"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message, and count the rest."""
     remaining = iter(items)

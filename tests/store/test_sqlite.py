@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
+from crossmode.errors import DiskFullError
 from crossmode.store import chunks, garbage, schema
-from crossmode.store.engines import DiskFullError
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ import numpy as np
 import scipy.io
 from nibabel import cifti2, gifti
 
+from crossmode.data.companions import COMPANION_ROLES
 from crossmode.data.readers import read_dataset
 from crossmode.data.readers.options import ReadOptions
-from crossmode.data.readers.upload import COMPANION_ROLES, File, Upload
+from crossmode.data.readers.upload import File, Upload
 from crossmode.limits import Limits
 
 AFFINE = np.array([[-2.0, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2.5, -72], [0, 0, 0, 1]])

@@ -10,8 +10,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from crossmode.api.service import service_of
-from crossmode.errors import CrossmodeError, listing
-from crossmode.store.engines import UnavailableError
+from crossmode.errors import AccessError, KeyNeededError, UnavailableError, listing
 from crossmode.store.keys import DEFAULT_PROJECT, Grant, grant_of, keys_exist
 
 # The pages keep the key here, since a link or an event stream cannot send a header.
@@ -22,16 +21,6 @@ bearer = HTTPBearer(
     description=f"An API key, needed once any key exists. {HOW_TO_GET_A_KEY}",
     auto_error=False,
 )
-
-
-class UnauthorizedError(CrossmodeError):
-    status = 401
-    title = "Key needed"
-
-
-class ForbiddenError(CrossmodeError):
-    status = 403
-    title = "Forbidden"
 
 
 def is_loopback(host: str | None) -> bool:
@@ -51,9 +40,9 @@ def authenticate(request: Request, key: str | None) -> Grant:
         is_open = not service.exposed and not keys_exist(connection)
     # A cookie may be left from another service on this machine, but a key in a header is meant.
     if key or (secret and not is_open):
-        raise UnauthorizedError(f"This key is unknown or has been revoked. {HOW_TO_GET_A_KEY}")
+        raise KeyNeededError(f"This key is unknown or has been revoked. {HOW_TO_GET_A_KEY}")
     if not is_open:
-        raise UnauthorizedError(f"Send a key as `Authorization: Bearer KEY`. {HOW_TO_GET_A_KEY}")
+        raise KeyNeededError(f"Send a key as `Authorization: Bearer KEY`. {HOW_TO_GET_A_KEY}")
     if not _is_local(request):
         raise _stranger(request)
     return Grant(DEFAULT_PROJECT)
@@ -78,8 +67,8 @@ def _is_local(request: Request) -> bool:
     return is_loopback(host) and request.client is not None and is_loopback(request.client.host)
 
 
-def _stranger(request: Request) -> ForbiddenError:
-    return ForbiddenError(
+def _stranger(request: Request) -> AccessError:
+    return AccessError(
         "Without keys, the service answers only this machine, as localhost or 127.0.0.1. This "
         f"request came from {request.client and request.client.host} for "
         f"{listing([request.headers.get('host')])}, and needs a key. {HOW_TO_GET_A_KEY}"
@@ -96,7 +85,7 @@ def refuse_other_sites(request: Request) -> None:
         origin = headers.get("origin")
         foreign = origin is not None and _url_part(origin, "netloc") != headers.get("host")
     if foreign:
-        raise ForbiddenError(
+        raise AccessError(
             "A page of another web site sent this request. Use the service's own pages, or call it "
             "from a program."
         )
@@ -124,7 +113,7 @@ async def _reader(grant: Granted) -> str:
 
 async def _writer(grant: Granted) -> str:
     if grant.read_only:
-        raise ForbiddenError("This key can only read. Ask the operator for one that can write.")
+        raise AccessError("This key can only read. Ask the operator for one that can write.")
     return grant.project
 
 

@@ -10,7 +10,7 @@ from crossmode.api import datasets, health, imports, jobs, metrics, models, pred
 from crossmode.api.observing import Observed
 from crossmode.api.problems import Problem, answer_errors_with_problems
 from crossmode.api.service import Service
-from crossmode.web.routes import ROUTERS as WEB
+from crossmode.web import example, pages, session
 
 ROUTERS = [
     datasets.router,
@@ -21,7 +21,9 @@ ROUTERS = [
     predictions.router,
     metrics.router,
     health.router,
-    *WEB,
+    pages.router,
+    session.router,
+    example.router,
 ]
 DESCRIPTION = """\
 Relate brain imaging, or any wide table, to behaviour with RRR, CCA and PLS.

@@ -28,9 +28,10 @@ from crossmode.api.routing import (
 from crossmode.api.service import Served, Service
 from crossmode.api.tables import TABLE_RESPONSES, Wanted, attachment
 from crossmode.data.blocks import StrictModel
+from crossmode.data.companions import COMPANION_ROLES
 from crossmode.data.description import describe_columns, preview
 from crossmode.data.readers.options import ReadOptions
-from crossmode.data.readers.upload import COMPANION_ROLES, File, Upload
+from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import ConflictError
 from crossmode.store import datasets, schema
 from crossmode.store.idempotency import Once
@@ -39,13 +40,6 @@ from crossmode.worker.reading import read_in_child
 
 router = resource_router("/v1/datasets", "datasets")
 BINARY = {"type": "string", "format": "binary"}
-COMPANIONS = {
-    "mask": "For images: an image on the same grid, whose nonzero voxels are kept.",
-    "atlas": "For images: a label image on the same grid, to average over each region.",
-    "regions": "The names of the regions in order, or a table that also gives their networks.",
-    "subjects": "The subjects' ids in order, for a file that does not hold them.",
-    "dictionary": "For a REDCap export: its data dictionary.",
-}
 FORM = {
     "type": "object",
     "required": ["file"],
@@ -57,7 +51,7 @@ FORM = {
             "description": "`ReadOptions`, as JSON text.",
             "examples": ['{"id_column": "SUB_ID"}'],
         },
-        **{role: BINARY | {"description": COMPANIONS[role]} for role in COMPANION_ROLES},
+        **{role: BINARY | {"description": use} for role, use in COMPANION_ROLES.items()},
     },
 }
 

@@ -14,9 +14,9 @@ from crossmode.api.access import refuse_strangers
 from crossmode.api.problems import documented
 from crossmode.api.routing import Answer, GuardedRoute
 from crossmode.api.service import Served
+from crossmode.errors import UnavailableError
 from crossmode.store import jobs
 from crossmode.store.database import Store
-from crossmode.store.engines import UnavailableError
 from crossmode.store.webhooks import count_deliveries
 from crossmode.store.workers import count_workers
 

@@ -14,8 +14,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from crossmode.api.routing import limited, require_type
+from crossmode.data.companions import COMPANION_ROLES
 from crossmode.data.readers.options import ReadOptions
-from crossmode.data.readers.upload import COMPANION_ROLES, File, Upload
+from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.settings import Settings
 from crossmode.store.engines import storage_errors

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
-from crossmode.api.faults import Fault, faults_in, summary
 from crossmode.errors import CrossmodeError, InvalidInputError
+from crossmode.faults import Fault, faults_in, summary
 from crossmode.logs import request_id
 
 MEDIA_TYPE = "application/problem+json"

@@ -132,7 +132,7 @@ def _running(settings: "Settings", workers: int) -> Iterator[tuple["Store", "Lis
 
 def _open_when_up(settings: "Settings") -> "Store":
     """After a reboot, the database may be slower to start than the service."""
-    from crossmode.store.engines import UnavailableError
+    from crossmode.errors import UnavailableError
     from crossmode.store.migration import open_store
 
     for _ in range(START_SECONDS):

@@ -126,7 +126,7 @@ def _read(file: "LocalFile", limits: "Limits") -> "Dataset":
 def _checked(adapter: "TypeAdapter[Checked]", data: object) -> Checked:
     from pydantic import ValidationError
 
-    from crossmode.api.faults import faults_in, summary
+    from crossmode.faults import faults_in, summary
 
     try:
         return adapter.validate_python(data)

@@ -6,13 +6,15 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import httpx
 
-from crossmode.client.errors import UnavailableError, error_of
-from crossmode.errors import InvalidInputError
+from crossmode.client.errors import error_of
+from crossmode.errors import InvalidInputError, UnavailableError
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 RETRIED_STATUSES = (429, 502, 503, 504)
 
 
@@ -21,8 +23,13 @@ class Connection:
         if not url.startswith(("http://", "https://")):
             raise InvalidInputError(f"The address '{url}' must start with http:// or https://.")
         self.retry_seconds = retry_seconds
+        # A proxy from the environment cannot reach this machine's service, but would see the data.
+        is_local = url.startswith("http:") and urlsplit(url).hostname in LOOPBACK
         self.http = httpx.Client(
             base_url=url,
+            trust_env=not is_local,
+            # Loading certificates takes longer than most commands do.
+            verify=not is_local,
             headers={"Authorization": f"Bearer {key.strip()}"} if key else {},
             # Reading a large upload may take the service minutes.
             timeout=httpx.Timeout(3_600, connect=10),

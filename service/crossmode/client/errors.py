@@ -3,24 +3,14 @@
 import httpx
 
 from crossmode.errors import (
+    AccessError,
     ConflictError,
     CrossmodeError,
     InvalidInputError,
     NotFoundError,
     TooLargeError,
+    UnavailableError,
 )
-
-
-class AccessError(CrossmodeError):
-    """The key is missing or revoked, or can only read."""
-
-    status = 401
-
-
-class UnavailableError(CrossmodeError):
-    """The service could not be reached, or could not take the request, despite retries."""
-
-    status = 503
 
 
 class JobFailedError(CrossmodeError):

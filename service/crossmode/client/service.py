@@ -13,7 +13,7 @@ from crossmode.client.connection import Connection
 from crossmode.client.frames import write_upload
 from crossmode.client.resources import Dataset, Job, Model, Prediction
 from crossmode.client.specs import with_datasets
-from crossmode.data.readers.upload import COMPANION_ROLES
+from crossmode.data.companions import COMPANION_ROLES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crossmode.data.readers.upload import COMPANION_ROLES
+from crossmode.data.companions import COMPANION_ROLES
 from crossmode.errors import InvalidInputError
 
 

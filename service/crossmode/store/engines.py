@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
-from crossmode.errors import CrossmodeError, InvalidInputError
+from crossmode.errors import DiskFullError, InvalidInputError, UnavailableError
 from crossmode.logs import log
 from crossmode.settings import Settings
 
@@ -23,16 +23,6 @@ SQLITE_SETUP = (
 # A process that freezes in a transaction must not hold its locks for ever.
 POSTGRES_SETUP = ("SET idle_in_transaction_session_timeout = '20s'",)
 POSTGRES_OPTIONS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "20000"}
-
-
-class UnavailableError(CrossmodeError):
-    status = 503
-    title = "Service unavailable"
-
-
-class DiskFullError(CrossmodeError):
-    status = 507
-    title = "Insufficient storage"
 
 
 def database_url(settings: Settings) -> URL:

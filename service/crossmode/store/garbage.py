@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, tuple_, update
 
-from crossmode.errors import ConflictError, CrossmodeError
+from crossmode.errors import ConflictError, CrossmodeError, DiskFullError, UnavailableError
 from crossmode.settings import DAY
 from crossmode.store.database import Store
-from crossmode.store.engines import DiskFullError, UnavailableError, upsert
+from crossmode.store.engines import upsert
 from crossmode.store.schema import Clock, chunks, garbage
 
 CHUNKS_PER_TRANSACTION = 2

@@ -8,11 +8,10 @@ from sqlalchemy import Connection, insert, select
 
 from crossmode.analyses.result import Provenance, Result
 from crossmode.data.geometry import Geometry
-from crossmode.errors import ConflictError, NotFoundError
+from crossmode.errors import ConflictError, DiskFullError, NotFoundError
 from crossmode.store import chunks, queue
 from crossmode.store.chunks import Chunk, Lazy, StoredTable
 from crossmode.store.database import Store
-from crossmode.store.engines import DiskFullError
 from crossmode.store.models import load_model, model_chunks, model_rows
 from crossmode.store.queue import Claim
 from crossmode.store.resources import Record, find

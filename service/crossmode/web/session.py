@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import Request, Response
 from pydantic import StringConstraints
 
-from crossmode.api.access import KEY_COOKIE, UnauthorizedError, authenticate
+from crossmode.api.access import KEY_COOKIE, authenticate
 from crossmode.api.routing import Answer, resource_router
 from crossmode.data.blocks import StrictModel
+from crossmode.errors import KeyNeededError
 from crossmode.store.keys import Grant
 
 router = resource_router("/session", "session")
@@ -33,7 +34,7 @@ class Session(Answer):
 def get_session(request: Request) -> Session:
     try:
         return Session.of(authenticate(request, None), KEY_COOKIE in request.cookies)
-    except UnauthorizedError:
+    except KeyNeededError:
         return Session()
 
 
@@ -41,8 +42,8 @@ def get_session(request: Request) -> Session:
 def sign_in(body: SignIn, request: Request, response: Response) -> Session:
     try:
         grant = authenticate(request, body.key)
-    except UnauthorizedError as error:
-        raise UnauthorizedError(error.detail, "key") from None
+    except KeyNeededError as error:
+        raise KeyNeededError(error.detail, "key") from None
     # Behind a proxy that ends TLS, only the browser's Origin shows that the page came over HTTPS.
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(KEY_COOKIE, body.key, secure=secure, httponly=True, samesite="lax")

@@ -10,12 +10,12 @@ from sqlalchemy import Connection
 
 from crossmode.core.parallel import Work
 from crossmode.data.dataset import Dataset
+from crossmode.errors import UnavailableError
 from crossmode.execution.work import configured_work
 from crossmode.store import chunks, queue
 from crossmode.store.chunks import Chunk
 from crossmode.store.database import Store
 from crossmode.store.datasets import catalogue
-from crossmode.store.engines import UnavailableError
 from crossmode.store.queue import Claim
 from crossmode.store.resources import Record
 

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from crossmode.errors import CrossmodeError
+from crossmode.errors import CrossmodeError, DiskFullError, UnavailableError
 from crossmode.logs import log
 from crossmode.store import garbage, queue, workers
 from crossmode.store.database import Store
-from crossmode.store.engines import DiskFullError, UnavailableError
 from crossmode.store.idempotency import forget_old_requests
 from crossmode.store.listener import Listener
 from crossmode.store.resources import new_id

@@ -4,7 +4,7 @@ from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
 from crossmode.data.readers.upload import Upload
-from crossmode.errors import InvalidInputError, TooLargeError
+from crossmode.errors import InvalidInputError, TooLargeError, UnavailableError
 from crossmode.execution.children import (
     Child,
     ChildDiedError,
@@ -14,7 +14,6 @@ from crossmode.execution.children import (
 )
 from crossmode.settings import Settings
 from crossmode.store.datasets import read_into
-from crossmode.store.engines import UnavailableError
 from crossmode.store.resources import Record
 
 

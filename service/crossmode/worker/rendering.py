@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from crossmode.data.shapes import ShapedFile
-from crossmode.errors import TooLargeError
+from crossmode.errors import TooLargeError, UnavailableError
 from crossmode.execution.children import (
     Child,
     ChildDiedError,
@@ -18,7 +18,6 @@ from crossmode.report import weights
 from crossmode.report.formats import FigureFormat
 from crossmode.settings import Settings
 from crossmode.store.database import Store
-from crossmode.store.engines import UnavailableError
 from crossmode.store.models import read_model
 from crossmode.store.resources import Record
 from crossmode.store.results import load_result

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from crossmode.errors import CrossmodeError
+from crossmode.errors import CrossmodeError, DiskFullError, UnavailableError
 from crossmode.execution.children import Child, ChildDiedError, OverMemoryError, OverTimeError
 from crossmode.logs import log
 from crossmode.store import queue
 from crossmode.store.database import Store
-from crossmode.store.engines import DiskFullError, UnavailableError
 from crossmode.store.listener import Listener
 from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform

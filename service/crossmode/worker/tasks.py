@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from crossmode.analyses.jobs import SPECS, prepare
+from crossmode.errors import UnavailableError
 from crossmode.execution.children import Parent
 from crossmode.settings import Settings
 from crossmode.store.database import Store
-from crossmode.store.engines import UnavailableError
 from crossmode.store.queue import LeaseLostError
 from crossmode.store.results import add_result, result_chunks
 from crossmode.worker.attempt import Attempt

@@ -22,6 +22,3 @@ class Upload:
     # Files sent beside it, by their role in COMPANION_ROLES.
     companions: Mapping[str, File] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
-
-
-COMPANION_ROLES = ("mask", "atlas", "regions", "subjects", "dictionary")

@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from crossmode.analyses.jobs import SPECS
-from crossmode.api.faults import faults_in, summary
+from crossmode.faults import faults_in, summary
 
 
 @pytest.mark.parametrize(
