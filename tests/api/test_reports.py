@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import nibabel
 import numpy as np
@@ -52,7 +53,7 @@ def test_the_report_is_made_once_and_kept_until_its_job_is_deleted(api, keyed_se
     assert {answer.raise_for_status().text for answer in answers} == {api.get(url).text}
     assert "Both scores can be predicted" in answers[0].text
     with keyed_server.open_store() as store:
-        key = f"{job['provenance']['versions']['crossmode']}/report.html"
+        key = f"{version('crossmode')}/report.html"
         assert results.from_cache(store, job, key) == answers[0].content
         api.delete(f"/v1/jobs/{job['id']}").raise_for_status()
         assert results.from_cache(store, job, key) is None
