@@ -47,7 +47,7 @@ def stored_models(
             **_flat("y", model.y_coding.standardiser),
             **_flat("confounds", model.confound_coding),
             **(_flat("normal", model.y_coding.normal) if model.y_coding.normal else {}),
-            **_flat("conformal", Conformal.of(predicted - held_out.observed, held_out.rows)),
+            **_flat("conformal", Conformal.of(held_out.observed, predicted, held_out.rows)),
             "far_distance": np.array([far]),
         }
         stored.append(FittedModel(card, arrays))

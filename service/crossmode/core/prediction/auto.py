@@ -100,7 +100,10 @@ def _low_rank(
         roots = whitening_roots(training, whitening)
         directions = np.linalg.eigh(roots[:, None] * fitted * roots)[1]
         there, back = (axes * roots) @ directions, transposed((axes / roots) @ directions)
-        residuals = np.hstack([path.residuals[:, rows] @ there[f] for f, rows in enumerate(spans)])
+        residuals = np.empty((len(path.alphas), len(roots), ends[-1]))
+        for fold, rows in enumerate(spans):
+            np.matmul(there[fold].T, transposed(path.residuals[:, rows]), out=residuals[..., rows])
+        residuals = transposed(residuals)
         weights = posterior(_likelihoods(residuals))
         mixed = _mixed(residuals, weights)
         along = _shrinkage(training, path, weights[-1]) * (training.principal.cross @ there[-1])
@@ -117,7 +120,7 @@ def _parts(n_rows: int) -> list[slice]:
 def _likelihoods(residuals: Floats) -> Floats:
     """(PARTS + 1, a, q): of each α without each part of the rows, and last with all rows."""
     parts = [residuals[:, rows] for rows in _parts(residuals.shape[1])]
-    errors = np.array([np.einsum("amq,amq->aq", part, part) for part in parts])
+    errors = np.array([np.vecdot(part, part, axis=1) for part in parts])
     total = errors.sum(axis=0, keepdims=True)
     return log_likelihoods(np.vstack([total - errors, total]), residuals.shape[1])
 

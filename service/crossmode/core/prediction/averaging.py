@@ -40,10 +40,12 @@ def shared_posterior(likelihoods: Floats, prior: Floats) -> Floats:
     """
     evidence = posterior(likelihoods)
     weights = np.zeros_like(evidence)
+    candidates, targets = np.ones((1, len(prior))), np.ones((evidence.shape[-1], 1))
     for _ in range(POOLING_ROUNDS):
-        others = np.maximum(weights.sum(axis=-1, keepdims=True) - weights, 0)
-        weights = evidence * (others + PRIOR_TARGETS * prior)
-        weights /= weights.sum(axis=-2, keepdims=True)
+        # Products with ones sum a short axis several times sooner than `sum` does.
+        np.subtract(weights @ targets + PRIOR_TARGETS * prior, weights, out=weights)
+        weights *= evidence
+        weights /= candidates @ weights
     return weights
 
 
@@ -58,7 +60,9 @@ def stack(residuals: Floats) -> Floats:
     by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
     errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
     likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
-    return mixtures.T @ shared_posterior(likelihoods, prior)
+    # The prior speaks once for all targets, so each bears a share of it.
+    prior = prior ** (1 / n_targets)
+    return mixtures.T @ shared_posterior(likelihoods, prior / prior.sum())
 
 
 @cache

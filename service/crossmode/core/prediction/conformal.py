@@ -8,6 +8,7 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.prediction.model import LinearModel
 from crossmode.core.prediction.problem import Problem
+from crossmode.core.tiles import spans
 
 QUANTILES = 1_000
 DISTANCE_ROWS = 256
@@ -23,14 +24,16 @@ class Conformal:
     count: Indices  # (q,): the distinct rows that they come from
 
     @classmethod
-    def of(cls, errors: Floats, rows: Indices) -> Self:
-        """`errors` (m, q) are NaN where a score is missing, and `rows` (m,) may repeat."""
-        first = np.unique(rows, return_index=True)[1]
-        count = (~np.isnan(errors)).take(first, axis=0).sum(axis=0)
-        ordered = errors.T.copy()
-        np.abs(ordered, out=ordered)
+    def of(cls, observed: Floats, predicted: Floats, rows: Indices) -> Self:
+        """`observed` (m, q) is NaN where a score is missing, and `rows` (m,) may repeat."""
+        ordered = np.empty(observed.shape[::-1])
+        # A block at a time, the transpose stays in the cache.
+        for span in spans(len(rows), 512):
+            ordered[:, span] = np.abs(predicted[span] - observed[span]).T
+        known = ~np.isnan(ordered)
         ordered.sort(axis=1)
-        seen = (~np.isnan(ordered)).sum(axis=1)
+        seen = np.count_nonzero(known, axis=1)
+        count = np.count_nonzero(known.take(np.unique(rows, return_index=True)[1], axis=1), axis=1)
         places = -(-np.outer(seen, np.arange(1, QUANTILES + 1)) // QUANTILES) - 1
         return cls(np.take_along_axis(ordered, places, axis=1), count)
 

@@ -78,15 +78,16 @@ def deflate(regression: Regression) -> Iterator[tuple[Floats, Floats]]:
     This is the second kernel algorithm of Dayal and MacGregor (1997): only ZᵀY is deflated.
     """
     gram, y_axes = regression.gram, regression.y_spectrum.axes
-    cross = regression.cross @ y_axes
-    lowered = gram.lowered(cross)
-    earlier, earlier_loadings = np.empty((2, 0, len(cross)))
+    # YᵀZ, so that the long side is the one that numpy's inner loops run along.
+    cross = y_axes.T @ regression.cross.T
+    lowered = cross @ gram.matrix if gram.dual else cross
+    earlier, earlier_loadings = np.empty((2, 0, len(gram.matrix)))
     size, variance = np.vdot(cross, lowered), gram.matrix.trace()
-    for _ in range(min(gram.dof, len(cross)) if size > 0 else 0):
-        squares, directions = np.linalg.eigh(cross.T @ lowered)
+    for _ in range(min(gram.dof, len(gram.matrix)) if size > 0 else 0):
+        squares, directions = np.linalg.eigh(cross @ lowered.T)
         if squares[-1] <= EXHAUSTED * size:
             return
-        weights = cross @ directions[:, -1] / np.sqrt(squares[-1])
+        weights = directions[:, -1] @ cross / np.sqrt(squares[-1])
         weights -= (earlier_loadings @ weights) @ earlier
         x_loadings = gram.matrix @ weights
         lowered_loadings = gram.lowered(x_loadings)
@@ -94,10 +95,10 @@ def deflate(regression: Regression) -> Iterator[tuple[Floats, Floats]]:
             return
         length = np.sqrt(square)
         weights /= length
-        loadings = weights @ lowered
-        cross -= np.outer(x_loadings / length, loadings)
+        loadings = lowered @ weights
+        cross -= np.outer(loadings, x_loadings / length)
         if gram.dual:
-            lowered -= np.outer(lowered_loadings / length, loadings)
+            lowered -= np.outer(loadings, lowered_loadings / length)
         earlier = np.vstack([earlier, weights])
         earlier_loadings = np.vstack([earlier_loadings, lowered_loadings / length])
         yield weights, y_axes @ loadings

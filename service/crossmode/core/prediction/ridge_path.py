@@ -73,7 +73,9 @@ def path_of_rows(path: RidgePath, regression: Regression, features: Features) ->
     if features.clustered:
         return path
     if len(path.rows) == len(regression.y):
-        return RidgePath(path.alphas, path.residuals.take(rows, axis=1), rows)
+        return RidgePath(
+            path.alphas, transposed(transposed(path.residuals).take(rows, axis=2)), rows
+        )
     return _leave_one_out(regression, features, path.alphas, rows)
 
 
