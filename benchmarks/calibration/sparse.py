@@ -25,7 +25,12 @@ BOUND = 0.07
 FDR_BOUND = 0.075
 PERMUTATIONS = 199
 BOOTSTRAPS = 50
-METHODS = ("sparse_pls", "sparse_cca")
+METHODS = {
+    "sparse_pls": {"canonical": False},
+    "sparse_cca": {"canonical": True},
+    # Several times quicker to simulate.
+    "sparse_cca_fixed": {"canonical": True, "penalty": 0.3, "y_penalty": 0.0},
+}
 
 
 @dataclass(frozen=True)
@@ -82,9 +87,9 @@ def simulate(case: Case, seed: int) -> tuple[np.ndarray, Sample, Dependence]:
 
 
 def declared(method: str, case: Case, seed: int) -> int:
-    """How many components pass the test, with every penalty tuned."""
+    """How many components pass the test."""
     x, sample, dependence = simulate(case, seed)
-    variant = Sparse(canonical=method == "sparse_cca", units=dependence.unit, seed=seed)
+    variant = Sparse(**METHODS[method], units=dependence.unit, seed=seed)
     model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
     study = SparseStudy(variant, TiledMatrix.of(x), sample)
     # Stopping at the first failure is quicker, and declares the same components.
@@ -102,7 +107,7 @@ def rates(method: str, case: Case, sets: int) -> tuple[float, float]:
 def false_discoveries(method: str, case: Case, seed: int) -> list[float]:
     """The false share of the first component's discoveries in X and in Y, and the power in X."""
     x, sample, dependence = simulate(case, seed)
-    variant = Sparse(canonical=method == "sparse_cca", units=dependence.unit, seed=seed)
+    variant = Sparse(**METHODS[method], units=dependence.unit, seed=seed)
     plan = BootstrapPlan(Bootstraps.of(dependence, BOOTSTRAPS, seed), dependence.unit)
     model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
     inference = Inference(model, components=1, bootstrap=plan)

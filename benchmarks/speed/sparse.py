@@ -16,8 +16,8 @@ from crossmode.core.sparse.tuning import PENALTIES
 from crossmode.core.splits import kfold_splits
 from crossmode.execution.threads import available_cores
 
-# The peer's path ends at this share of its first penalty, just past the best one. Its default of
-# 0.001 is many times slower on wide data.
+# The peer's path ends at this share of its first penalty, well before its default of 0.001,
+# which spares it the densest fits.
 PEER_PATH_END = 0.04
 PEER_SPLITS = 3
 

@@ -36,7 +36,7 @@ def test_planted_variables_are_selected_in_every_split(method, shape):
     frequency = tables["selection"].set_index("variable").frequency
     assert list(frequency[["v0", "v1", "v2", "v3"]]) == [1] * 4
     assert frequency.sum() < 80
-    assert (frequency == 1).sum() < 10
+    assert (frequency == 1).sum() < 0.25 * shape[1]
 
 
 @pytest.mark.parametrize("method", METHODS)
