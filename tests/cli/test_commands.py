@@ -61,7 +61,7 @@ def test_every_interface_predicts_the_same_numbers(spec, server, example, tmp_pa
     model = job["models"][0]["id"]
     crossmode("run", spec(**PREDICT), "--out", tmp_path, "--no-report")
     x, y, new = (
-        pd.read_csv(example[name], index_col=0, float_precision="round_trip")
+        pd.read_csv(example[name], index_col=0)
         for name in ("connectivity", "participants", "new_subjects")
     )
     printed = crossmode("predict", model, example["new_subjects"], "--url", server.url).stdout
