@@ -93,7 +93,8 @@ class Coupling:
         if near is None or len(near) == 1:
             start = lasso.start(1)
         else:
-            start = lasso.start_along(unit_length(np.linalg.solve(self.whitener, near)[:, None]))
+            whitened = np.asarray(np.linalg.solve(self.whitener, near), dtype=np.float64)
+            start = lasso.start_along(unit_length(whitened[:, None]))
         solution = lasso.fit(start, penalties.x, tolerance)
         u, v = self.pair(solution)
         if penalties.y and self.y.n_variables > 1:
