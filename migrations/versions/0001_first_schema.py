@@ -47,7 +47,7 @@ def _create_jobs() -> None:
         *(_required(name, sa.Integer) for name in ("attempt", "setbacks")),
         sa.Column("n_subjects", sa.Integer),
         *(sa.Column(name, MOMENT) for name in ("started_at", "finished_at")),
-        *(sa.Column(name, WORDS) for name in ("name", "dataset", "error", "webhook")),
+        *(sa.Column(name, WORDS) for name in ("name", "geometry", "dataset", "error", "webhook")),
         *(_required(name, sa.JSON) for name in ("request", "spec", "notices", "tables")),
         sa.Column("provenance", sa.JSON),
         sa.Index("ix_jobs_status", "status", "project", "id"),

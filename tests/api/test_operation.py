@@ -1,12 +1,17 @@
 import resource
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import select
 
+from crossmode.store import schema
+from tests.support.child_work import is_alive
 from tests.support.service import COMMAND, eventually
 from tests.support.small_study import FEATURES, IDS, Study, X, as_csv
 
@@ -82,6 +87,12 @@ def test_requests_past_a_limit_or_onto_a_full_disk_are_refused_and_leave_nothing
     process.rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
     assert api.upload(table)
 
+    # Now the file arrives whole, and its reader runs out of room for the values.
+    for child in process.children():
+        child.rlimit(resource.RLIMIT_FSIZE, (3_000_000, unlimited))
+    assert api.post("/v1/datasets", files={"file": ("x.csv", table)}).status_code == 507
+    assert len(list((server.home / "datasets").iterdir())) == 1
+
 
 def test_a_database_outage_is_a_503_and_loses_no_running_job(launch, postgres):
     api = launch.serve(database_url=postgres.new_database()).client
@@ -123,3 +134,56 @@ def test_a_taken_port_or_a_bad_setting_is_explained_without_its_value(server, tm
         assert (end.returncode > 0, said in end.stderr) == (True, True), end.stderr
         assert "Traceback" not in end.stderr
         assert "aHVzaA" not in end.stderr
+
+
+def test_no_process_keeps_a_deleted_datasets_file_open(server):
+    api, study = server.client, Study.uploaded(server.client)
+    (model,) = api.run(study.spec())["models"]
+    for x, status in ((study.x, 201), (study.y, 422)):
+        answer = api.post(f"/v1/models/{model['id']}/predictions", json={"x": {"dataset": x}})
+        assert answer.status_code == status
+
+    def mapped():
+        serving, paths = psutil.Process(server.process.pid), []
+        for process in (serving, *serving.children(recursive=True)):
+            with suppress(psutil.Error):
+                paths += [area.path for area in process.memory_maps()]
+        return [path for path in paths if study.x in path or study.y in path]
+
+    eventually(lambda: not mapped(), 20)
+
+
+def test_requests_are_served_when_every_child_and_the_fork_server_have_been_killed(launch):
+    server = launch.serve()
+    api, study = server.client, Study.uploaded(server.client)
+    job_id = api.submit(study.long_spec())
+    started = eventually(lambda: server.logged(message="A job has started.", job_id=job_id))
+    running = psutil.Process(started[0]["pid"])
+    fork_server = running.parent()
+    idle = [child for child in fork_server.children() if child != running]
+    for process in (*idle, fork_server):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    eventually(lambda: not any(is_alive(child.pid) for child in idle))
+    next_id = api.submit(Study.uploaded(api).spec())
+    api.post(f"/v1/jobs/{job_id}/cancel")
+    eventually(lambda: not is_alive(running.pid))
+    assert api.job(next_id, wait=100)["status"] == "succeeded"
+
+
+def test_the_files_of_an_upload_outlast_a_slow_sender_but_not_a_killed_server(launch):
+    server = launch.serve(lease_seconds=1)
+    datasets = server.home / "datasets"
+    with socket.create_connection(("127.0.0.1", server.port)) as sender:
+        sender.sendall(
+            b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n"
+            b"Content-Type: multipart/form-data; boundary=b\r\n\r\n--b\r\n"
+        )
+        eventually(lambda: list(datasets.iterdir()))
+        with server.open_store() as store, store.reading() as connection:
+            ends = select(schema.garbage.c.due)
+            first_end = connection.scalar(ends)
+            eventually(lambda: connection.scalar(ends) > first_end)
+        server.kill()
+    launch.worker(lease_seconds=1)
+    eventually(lambda: not list(datasets.iterdir()))

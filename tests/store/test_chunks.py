@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 from sqlalchemy import delete, select, update
 
-from crossmode.errors import ConflictError, NotFoundError
+from crossmode.errors import NotFoundError, UnavailableError
 from crossmode.store import chunks, garbage, schema
 from crossmode.store.datasets import new_folder
 
@@ -51,9 +51,9 @@ def test_an_array_reads_back_with_its_shape_and_type(store):
     np.testing.assert_array_equal(chunks.read_array(store, "job/a"), array, strict=True)
 
 
-def test_staging_writes_short_groups_and_loses_no_chunk():
+def test_staging_writes_short_groups_and_loses_no_chunk(store):
     groups = []
-    groups.append(chunks.stage(chunks.of_bytes("p", bytes(4_500)), groups.append))
+    groups.append(chunks.stage(store, chunks.of_bytes("p", bytes(4_500)), groups.append))
     assert [sum(len(chunk.data) for chunk in group) for group in groups] == [1_000] * 4 + [500]
 
 
@@ -84,8 +84,9 @@ def test_the_folder_of_a_writer_that_died_is_collected_when_its_time_is_up(store
         garbage.collect(store)
         assert folder.exists()
         with store.writing() as connection:
-            connection.execute(update(schema.garbage).values(due=0))
-        with pytest.raises(ConflictError), store.writing() as connection:
+            connection.execute(update(schema.garbage).values(due=1))
+        garbage.expire_reservations(store)
+        with pytest.raises(UnavailableError), store.writing() as connection:
             garbage.keep(connection, folder.name)
         garbage.collect(store)
         assert not folder.exists()

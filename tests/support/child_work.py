@@ -1,5 +1,7 @@
 """Functions for child processes to run, which must be able to import them."""
 
+import os
+import signal
 import time
 
 import numpy as np
@@ -17,6 +19,20 @@ def throw(parent, error):
 
 def sleep(parent):
     time.sleep(600)
+
+
+def own_pid(store):
+    return os.getpid()
+
+
+def hoard(store, n_bytes):
+    held = np.ones(n_bytes, np.uint8)
+    time.sleep(600)
+    return held
+
+
+def die(store):
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def add_up(parent, path, mmap_mode):

@@ -92,6 +92,19 @@ def test_the_form_gives_back_the_spec_that_it_was_filled_with(user, spec, analys
     expect(user.page.get_by_role("complementary")).to_contain_text("38 subjects")
 
 
+def test_only_the_fields_that_the_chosen_method_takes_are_shown_and_sent(user, spec):
+    given = {"analysis": "associate", "x": spec["x"], "y": spec["y"]}
+    user.open_form(given | {"method": "cca", "alpha": 2})
+    user.page.get_by_text("More method options").click()
+    alpha, groups = user.page.get_by_label("Alpha", exact=True), user.group("Groups")
+    expect(alpha).to_be_visible()
+    expect(groups).to_be_hidden()
+    user.page.get_by_label("Method", exact=True).select_option("pls")
+    expect(alpha).to_be_hidden()
+    expect(groups).to_be_visible()
+    assert user.submitted(*DRY_RUN) == given
+
+
 def test_running_a_job_again_starts_from_what_was_asked_and_not_from_its_defaults(
     user, project, spec
 ):

@@ -134,6 +134,18 @@ def test_a_model_predicts_new_subjects(user, project, spec, study):
     assert user.rows("Predictions")[0][0] == "new.csv"
 
 
+def test_no_brain_map_is_offered_for_a_plain_table(user, project, spec):
+    job = project.run({"analysis": "associate", "x": spec["x"], "y": spec["y"], "name": "Modes"})
+    [model] = project.run(spec)["models"]
+    for address, title in {
+        f"jobs/{job['id']}": "Modes",
+        f"models/{model['id']}": "Model ols",
+    }.items():
+        user.open(address, title)
+        expect(user.page.get_by_role("tab", name="Tables")).to_be_visible()
+        expect(user.page.get_by_role("tab", name="Brain maps")).to_have_count(0)
+
+
 def test_weights_download_as_a_matrix_of_regions(user, project, spec, example):
     data = {
         "x": {"dataset": project.upload(example["connectivity"])},

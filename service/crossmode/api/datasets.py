@@ -145,6 +145,7 @@ async def create_dataset(
 ) -> Dataset:
     def add(made: Record) -> Record:
         once = Once.of(project, key, "dataset", made["digest"], made["options"])
+        service.store.require_room()
         with service.store.writing() as connection:
             if (settled := once.settle(connection, made["id"])) == made["id"]:
                 datasets.add_dataset(connection, project, made)

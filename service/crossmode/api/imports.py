@@ -64,9 +64,7 @@ def submit_import(
     """Queue a job of kind `import`. Once it has succeeded, its `dataset` is the new one's id."""
     request = spec.model_dump(mode="json", exclude_unset=True)
     once = Once.of(project, key, "import", request, webhook)
-    with service.store.reading() as connection:
-        job_id = once.earlier(connection)
-    if job_id is None:
+    if (job_id := once.earlier(service.store)) is None:
         importer(service.settings, project, spec)
         filled = spec.model_dump(mode="json")
         job_id = queue.submit(service.store, once, "import", request, spec=filled, webhook=webhook)

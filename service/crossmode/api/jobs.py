@@ -11,7 +11,7 @@ from fastapi import Body, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import JsonValue
 
-from crossmode.analyses.jobs import Spec, prepare
+from crossmode.analyses.jobs import Spec
 from crossmode.api import examples
 from crossmode.api.access import Reader, Writer
 from crossmode.api.problems import documented
@@ -29,11 +29,10 @@ from crossmode.api.tables import TABLE_RESPONSES, Wanted
 from crossmode.api.watching import watch
 from crossmode.errors import CrossmodeError, InvalidInputError
 from crossmode.logs import log
-from crossmode.report.table_files import records
 from crossmode.store import jobs, queue, results, schema
-from crossmode.store.datasets import catalogue
 from crossmode.store.idempotency import Once
 from crossmode.store.resources import page
+from crossmode.worker import requests
 
 router = resource_router("/v1/jobs", "jobs")
 SpecBody = Annotated[Spec, Body(discriminator="analysis", openapi_examples=examples.SPECS)]
@@ -58,6 +57,8 @@ class Job(Answer):
     spec: dict[str, Any]
     """With every default filled in."""
     n_subjects: int | None
+    geometry: str | None
+    """Once it has succeeded, the shape that X's weights can be put back in, such as `edges`."""
     tables: list[str]
     """The names of its tables, once it has succeeded."""
     models: list[ModelName]
@@ -113,7 +114,7 @@ SUBMISSION_ERRORS = documented(*BODY_ERRORS, 404, 409, 429, 507)
 
 
 @router.post("", status_code=202, responses=SUBMISSION_ERRORS)
-def submit_job(
+async def submit_job(
     spec: SpecBody,
     response: Response,
     service: Served,
@@ -124,23 +125,16 @@ def submit_job(
     """Queue an analysis. Whatever can be known to be wrong without computing is refused now."""
     store, request = service.store, spec.model_dump(mode="json", exclude_unset=True)
     once = Once.of(project, key, "job", request, webhook)
-    with store.reading() as connection:
-        job_id = once.earlier(connection)
-    if job_id is None:
-        plan = prepare(spec, catalogue(store, project), service.settings.limits)
-        job_id = queue.submit(
-            store,
-            once,
-            "analysis",
-            request,
-            plan.provenance.datasets,
-            name=spec.name,
-            spec=plan.provenance.spec,
-            n_subjects=plan.subjects.n_subjects,
-            notices=plan.notices,
-            webhook=webhook,
-        )
-    return accepted(service, project, job_id, response)
+
+    def submit() -> Job:
+        if (job_id := once.earlier(store)) is None:
+            known = service.errands.run(requests.check, project, spec)
+            job_id = queue.submit(
+                store, once, "analysis", request, name=spec.name, webhook=webhook, **known
+            )
+        return accepted(service, project, job_id, response)
+
+    return await to_thread.run_sync(submit, limiter=service.checkers)
 
 
 def accepted(service: Service, project: str, job_id: str, response: Response) -> Job:
@@ -151,24 +145,9 @@ def accepted(service: Service, project: str, job_id: str, response: Response) ->
 
 
 @router.post("/dry-run", responses=documented(*BODY_ERRORS, 409))
-def dry_run_job(spec: SpecBody, service: Served, project: Reader) -> DryRun:
+async def dry_run_job(spec: SpecBody, service: Served, project: Reader) -> DryRun:
     """Check a spec as submitting it would, and say who would be included. Nothing is stored."""
-    plan = prepare(spec, catalogue(service.store, project), service.settings.limits)
-    subjects = plan.subjects
-    unused = subjects.rows.filter(~subjects.rows["used"].to_numpy()).drop_columns("used")
-    return DryRun(
-        spec=plan.provenance.spec,
-        n_subjects=subjects.n_subjects,
-        n_rows=subjects.n_rows,
-        n_features=subjects.x.shape[1],
-        targets=subjects.inputs.y.variables,
-        confounds=subjects.inputs.confounds.variables,
-        subjects=list(dict.fromkeys(row["id"] for row in records(subjects.keys))),
-        n_left_out=len(unused),
-        left_out=records(unused),
-        notices=plan.notices,
-        memory_bytes=plan.design.memory_bytes,
-    )
+    return DryRun(**await service.in_child(service.checkers, requests.dry_run, project, spec))
 
 
 @router.get("")

@@ -38,6 +38,8 @@ class Model(ModelSummary):
     targets: list[str]
     confounds: list[str]
     """The columns that new subjects' `confounds` must have."""
+    geometry: str | None
+    """The shape that its weights can be put back in, such as `edges`."""
     tables: list[str]
     """What it exports, such as `coefficients`."""
     provenance: Provenance
@@ -76,6 +78,7 @@ def get_model(model_id: str, service: Served, project: Reader) -> Model:
         features=inputs.x.variables,
         targets=inputs.y.variables,
         confounds=inputs.confounds.variables,
+        geometry=model.card.geometry and model.card.geometry.kind,
         tables=model_table_names(model.card.analysis),
         provenance=_provenance(service.store, row),
     )

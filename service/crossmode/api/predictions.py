@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import Body, Query, Response
 
-from crossmode.analyses.jobs import apply_model
 from crossmode.analyses.spec import NewSubjects
 from crossmode.api import examples
 from crossmode.api.access import Reader, Writer
@@ -22,10 +22,9 @@ from crossmode.api.routing import (
 from crossmode.api.service import Served
 from crossmode.api.tables import TABLE_RESPONSES, Wanted
 from crossmode.store import predictions, schema
-from crossmode.store.datasets import catalogue
 from crossmode.store.idempotency import Once
-from crossmode.store.models import read_model
 from crossmode.store.resources import page
+from crossmode.worker import requests
 
 router = resource_router("/v1", "predictions")
 
@@ -45,7 +44,7 @@ class Prediction(Answer):
     status_code=201,
     responses=documented(*BODY_ERRORS, 404, 409, 507),
 )
-def create_prediction(
+async def create_prediction(
     model_id: str,
     subjects: Annotated[NewSubjects, Body(openapi_examples=examples.NEW_SUBJECTS)],
     response: Response,
@@ -54,16 +53,11 @@ def create_prediction(
     key: IdempotencyKey = None,
 ) -> Prediction:
     """Predict new subjects, or project them on an association model, and store the answer."""
-    store, request = service.store, subjects.model_dump(mode="json", exclude_unset=True)
+    request = subjects.model_dump(mode="json", exclude_unset=True)
     once = Once.of(project, key, "prediction", model_id, request)
-    with store.reading() as connection:
-        made = once.earlier(connection)
-    if made is None:
-        _, model = read_model(store, project, model_id)
-        findings = apply_model(model, subjects, catalogue(store, project))
-        made = predictions.add_prediction(store, once, model_id, request, findings)
+    made = await service.in_child(service.predictors, requests.predict, once, model_id, request)
     response.headers["Location"] = f"/v1/predictions/{made}"
-    return get_prediction(made, service, project)
+    return await to_thread.run_sync(get_prediction, made, service, project)
 
 
 @router.get("/predictions")

@@ -127,7 +127,7 @@ async def _kept(
     store, key = service.store, f"{library_versions()['crossmode']}/{name}"
     if kept := await to_thread.run_sync(results.from_cache, store, job, key):
         return kept
-    render = partial(rendering.render_in_child, service.settings, make, job, *arguments)
+    render = partial(service.errands.run, make, job, *arguments)
     return await to_thread.run_sync(
         results.cached, store, job, key, render, limiter=service.renderers
     )
@@ -136,8 +136,7 @@ async def _kept(
 async def _shaped(
     service: Service, name: str, make: Callable[..., ShapedFile], *arguments: Any
 ) -> Response:
-    render = partial(rendering.render_in_child, service.settings, make, *arguments)
-    file = await to_thread.run_sync(render, limiter=service.renderers)
+    file = await service.in_child(service.renderers, make, *arguments)
     return Response(file.content, 200, attachment(name + file.suffix), file.media_type)
 
 

@@ -6,7 +6,6 @@ from importlib import import_module
 from types import FrameType
 
 import uvicorn
-from anyio import CapacityLimiter
 
 from crossmode.api.access import is_loopback
 from crossmode.api.app import create_app
@@ -18,7 +17,6 @@ from crossmode.store.keys import keys_exist
 from crossmode.store.listener import Listener
 
 STOP_SECONDS = 5
-PARALLEL_RENDERINGS = 2
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -39,9 +37,7 @@ def bind(host: str, port: int) -> socket.socket:
 class Server(uvicorn.Server):
     def __init__(self, store: Store, listener: Listener, bound: socket.socket) -> None:
         self.host, self.port = bound.getsockname()[:2]
-        readers = CapacityLimiter(store.settings.max_parallel_reads)
-        renderers = CapacityLimiter(PARALLEL_RENDERINGS)
-        self.service = Service(store, listener, not is_loopback(self.host), readers, renderers)
+        self.service = Service(store, listener, exposed=not is_loopback(self.host))
         config = uvicorn.Config(
             create_app(self.service),
             log_config=None,
@@ -59,9 +55,8 @@ class Server(uvicorn.Server):
         with self.service.store.reading() as connection:
             locked_out = self.service.exposed and not keys_exist(connection)
         await super().startup(sockets)
-        # So that the first job and the first prediction do not wait for these.
-        for name in ("pandas", "scipy.special"):
-            asyncio.get_running_loop().run_in_executor(None, import_module, name)
+        # pyarrow looks for it when it makes its first array, and no request should wait for that.
+        asyncio.get_running_loop().run_in_executor(None, import_module, "pandas")
         url = f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
         log.info(f"crossmode is serving at {url}", extra={"url": url})
         if locked_out:

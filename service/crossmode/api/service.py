@@ -1,26 +1,33 @@
 """What the endpoints of one server process share."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from anyio import CapacityLimiter
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from crossmode.settings import Settings
 from crossmode.store.database import Store
 from crossmode.store.listener import Listener
+from crossmode.worker.errands import Errands, Made
 
 
-@dataclass(frozen=True)
 class Service:
-    store: Store
-    listener: Listener
-    # Whether it listens on an interface that other machines can reach.
-    exposed: bool
-    # Uploads wait for a reader here, and so take no thread from other requests.
-    readers: CapacityLimiter
-    # Reports and figures wait here likewise.
-    renderers: CapacityLimiter
+    """`exposed` says whether it listens on an interface that other machines can reach."""
+
+    def __init__(self, store: Store, listener: Listener, exposed: bool) -> None:
+        self.store, self.listener, self.exposed = store, listener, exposed
+        self.errands = Errands(store.settings)
+        # Each kind of slow work waits in its own line, and takes no thread from other requests.
+        self.readers = CapacityLimiter(store.settings.max_parallel_reads)
+        self.checkers = CapacityLimiter(4)
+        self.predictors = CapacityLimiter(2)
+        self.renderers = CapacityLimiter(2)
+
+    async def in_child(
+        self, line: CapacityLimiter, errand: Callable[..., Made], *arguments: Any
+    ) -> Made:
+        return await to_thread.run_sync(self.errands.run, errand, *arguments, limiter=line)
 
     @property
     def settings(self) -> Settings:

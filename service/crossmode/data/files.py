@@ -4,8 +4,11 @@ import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from crossmode.data.dataset import Dataset, Labels
 
@@ -27,8 +30,8 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
     partial = {suffix: folder / f"partial{suffix}" for suffix in (".npy", ".ranges.npy", ".json")}
     with ThreadPoolExecutor(1) as background:
         digest = background.submit(digest_of, dataset)
-        np.save(partial[".npy"], np.ascontiguousarray(dataset.values))
-        np.save(partial[".ranges.npy"], dataset.ranges)
+        _save_array(partial[".npy"], dataset.values)
+        _save_array(partial[".ranges.npy"], dataset.ranges)
         partial[".json"].write_bytes(dataset.labels.model_dump_json().encode())
         for path in partial.values():
             sync(path)
@@ -36,6 +39,14 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
         path.replace(folder / f"{digest.result()}{suffix}")
     sync(folder)
     return digest.result()
+
+
+def _save_array(path: Path, array: NDArray[Any]) -> None:
+    """As `np.save`, whose error does not tell a full disk from any other fault."""
+    array = np.ascontiguousarray(array)
+    with path.open("wb") as file:
+        npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
+        file.write(array.data)
 
 
 def open_dataset(folder: Path, digest: str) -> Dataset:

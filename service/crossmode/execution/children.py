@@ -3,6 +3,7 @@
 A child starts in milliseconds, can be killed at any moment, and cannot take its parent down.
 """
 
+import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
@@ -21,6 +22,8 @@ from crossmode.limits import GIB
 from crossmode.logs import configure_logs, log, request_id
 
 TICK_SECONDS = 0.05
+# A fresh child would double the time of small work, so one that has taken less than this is kept.
+SMALL_BYTES = 96 * 2**20
 CONTEXT = multiprocessing.get_context("forkserver")
 # Starting a process polls all the others, and only one thread may read an exit code.
 _PROCESSES = threading.Lock()
@@ -54,15 +57,17 @@ class Parent:
         self._pipe = pipe
         self._reported = 0.0
 
-    def receive(self) -> Any:
-        try:
-            return self._pipe.recv()
-        except (EOFError, ConnectionError):
-            os._exit(1)
-
-    def answer(self, value: object) -> None:
-        """Give the parent an outcome, and live on."""
-        self._pipe.send(("returned", value))
+    def serve(self, function: Callable[..., Any]) -> None:
+        """Call the function on all that the parent sends, and give it each outcome."""
+        while True:
+            try:
+                identifier, arguments = self._pipe.recv()
+            except (EOFError, ConnectionError):
+                os._exit(1)
+            request_id.set(identifier)
+            self._pipe.send(_call(function, *arguments))
+            # Unmap its datasets, which may be deleted next.
+            gc.collect()
 
     def report(self, fraction: float) -> None:
         if time.monotonic() - self._reported >= TICK_SECONDS:
@@ -74,6 +79,14 @@ class Child:
     """`function(parent, *arguments)` in another process, which is killed when this is closed."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        try:
+            self._start(function, arguments)
+        except ChildDiedError:
+            # The fork server has just died. Once it is quite gone, a start makes a new one.
+            time.sleep(1)
+            self._start(function, arguments)
+
+    def _start(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self._pipe, theirs = CONTEXT.Pipe()
         logging = (log.level, request_id.get())
         self._process = CONTEXT.Process(
@@ -82,8 +95,9 @@ class Child:
         try:
             with theirs, _PROCESSES:
                 self._process.start()
-        except (EOFError, ConnectionError):
-            # The fork server has just died. The next child starts a new one.
+            # multiprocessing takes a child for dead once its fork server is, and would not kill it.
+            self._handle = psutil.Process(self._process.pid)
+        except (EOFError, ConnectionError, psutil.NoSuchProcess):
             raise ChildDiedError(None) from None
         self._bytes_at_rest: int = self._receive()
 
@@ -94,7 +108,8 @@ class Child:
         self.close()
 
     def close(self) -> None:
-        self._process.kill()
+        with suppress(psutil.NoSuchProcess):
+            self._handle.kill()
         self._pipe.close()
 
     @property
@@ -108,12 +123,12 @@ class Child:
     @property
     def bytes_taken(self) -> int:
         """The memory that it holds beyond what it started with."""
-        return _own_memory(self.pid) - self._bytes_at_rest
+        return _own_memory(self._handle) - self._bytes_at_rest
 
-    def send(self, message: object) -> None:
-        # If the child has died, `outcome` says how.
+    def send(self, *arguments: object) -> None:
+        """For a child that serves. If it has died, `outcome` says how."""
         with suppress(ConnectionError):
-            self._pipe.send(message)
+            self._pipe.send((request_id.get(), arguments))
 
     def outcome(
         self,
@@ -147,10 +162,10 @@ class Child:
             raise ChildDiedError(self._process.exitcode) from None
 
 
-def _own_memory(pid: int | None) -> int:
+def _own_memory(process: psutil.Process) -> int:
     """Resident bytes less mapped files, which the kernel can drop. Only Linux tells them apart."""
     try:
-        memory = psutil.Process(pid).memory_info()
+        memory = process.memory_info()
     except psutil.Error:
         return 0
     return int(memory.rss - getattr(memory, "shared", memory.rss))
@@ -168,7 +183,7 @@ def _main(
     configure_logs(logging[0])
     request_id.set(logging[1])
     with suppress(ConnectionError):
-        pipe.send(_own_memory(None))
+        pipe.send(_own_memory(psutil.Process()))
         pipe.send(_call(function, Parent(pipe), *arguments))
 
 

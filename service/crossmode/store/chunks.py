@@ -62,16 +62,20 @@ def _arrow_bytes(table: pa.Table) -> memoryview:
     return memoryview(sink.getvalue()).cast("B")
 
 
-def stage(pieces: Iterable[Chunk], write: Callable[[list[Chunk]], None]) -> list[Chunk]:
+def stage(
+    store: Store, pieces: Iterable[Chunk], write: Callable[[list[Chunk]], None]
+) -> list[Chunk]:
     """Write a short transaction's worth at a time. The rest is for the one that publishes."""
     group: list[Chunk] = []
     size = 0
     for piece in pieces:
         if size >= CHUNK_BYTES:
+            store.require_room(size)
             write(group)
             group, size = [], 0
         group.append(piece)
         size += len(piece.data)
+    store.require_room(size)
     return group
 
 

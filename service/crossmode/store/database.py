@@ -1,15 +1,26 @@
 """The store: a database, the folder of datasets beside it, and transactions."""
 
+import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from crossmode.settings import Settings
 from crossmode.store.channels import Channel, PipeChannel, PostgresChannel
-from crossmode.store.engines import BUSY_SECONDS, database_url, open_engine, storage_errors
+from crossmode.store.engines import (
+    BUSY_SECONDS,
+    database_url,
+    disk_full,
+    open_engine,
+    storage_errors,
+)
+
+# SQLite must write in order to delete, so it could never empty a disk that it had filled.
+RESERVE_BYTES = 2**26
 
 
 class Store:
@@ -39,6 +50,21 @@ class Store:
             topics = connection.info["topics"] = set()
             yield connection
             self.channel.commit(connection, topics)
+
+    def require_room(self, n_bytes: int = 0) -> None:
+        """Refuse to store this much more, if SQLite's disk would be left without its reserve."""
+        if self.is_sqlite and not self._has_room(n_bytes):
+            self.erase_log()
+            if not self._has_room(n_bytes):
+                raise disk_full()
+
+    def _has_room(self, n_bytes: int) -> bool:
+        log = Path(f"{self.engine.url.database}-wal")
+        disk = shutil.disk_usage(log.parent)
+        # All that is written to the log is written again to the main file.
+        needed = 2 * n_bytes + (log.stat().st_size if log.exists() else 0)
+        # Some file systems report no size.
+        return not disk.total or disk.free - needed >= min(RESERVE_BYTES, disk.total // 4)
 
     def defer_checkpoints(self) -> None:
         """Leave `checkpoint` to another process, so that a result is published without the wait."""

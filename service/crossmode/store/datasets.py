@@ -1,5 +1,6 @@
 """Datasets: a row, and a folder that holds the values and the files as they were sent."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from crossmode.data.dataset import Dataset
 from crossmode.data.files import open_dataset, save_dataset, sync
 from crossmode.data.readers import read_dataset
 from crossmode.data.readers.upload import Upload
-from crossmode.errors import ConflictError, listing
+from crossmode.errors import ConflictError, DiskFullError, listing
 from crossmode.store import garbage
 from crossmode.store.database import Store
 from crossmode.store.engines import storage_errors
@@ -26,9 +27,15 @@ from crossmode.store.schema import datasets, job_inputs, jobs
 def new_folder(store: Store, job_id: str | None = None) -> Iterator[Path]:
     """A folder named by a new dataset's id. It is removed unless `add_dataset` is committed."""
     folder = store.folder / new_id("dataset")
-    with garbage.reserved(store, folder.name, job_id), storage_errors():
-        folder.mkdir()
-        yield folder
+    with garbage.reserved(store, folder.name, job_id):
+        try:
+            with storage_errors():
+                folder.mkdir()
+                yield folder
+        except DiskFullError:
+            # The database may need this space, even to note that it is garbage.
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def read_into(folder: Path, upload: Upload) -> Record:
@@ -96,14 +103,28 @@ def catalogue(store: Store, project: str) -> Catalogue:
 
 
 def delete_dataset(store: Store, project: str, dataset_id: str) -> None:
-    with store.writing() as connection:
-        find(connection, datasets, project, dataset_id, lock=True)
-        users = select(jobs.c.id).join(job_inputs).where(job_inputs.c.dataset_id == dataset_id)
-        if waiting := connection.scalars(users.where(jobs.c.status.in_(ACTIVE))).all():
-            raise ConflictError(
-                f"This dataset is needed by unfinished jobs: {listing(waiting)}. Cancel them, or "
-                "wait until they end."
-            )
-        connection.execute(delete(datasets).filter_by(id=dataset_id))
-        garbage.discard(connection, [dataset_id])
+    def forget() -> None:
+        with store.writing() as connection:
+            _check_deletable(connection, project, dataset_id)
+            connection.execute(delete(datasets).filter_by(id=dataset_id))
+            garbage.discard(connection, [dataset_id])
+
+    try:
+        forget()
+    except DiskFullError:
+        # Its files go first then, to make room for the record of their going.
+        with store.reading() as connection:
+            _check_deletable(connection, project, dataset_id)
+        shutil.rmtree(store.folder / dataset_id, ignore_errors=True)
+        forget()
     garbage.collect(store)
+
+
+def _check_deletable(connection: Connection, project: str, dataset_id: str) -> None:
+    find(connection, datasets, project, dataset_id, lock=True)
+    users = select(jobs.c.id).join(job_inputs).where(job_inputs.c.dataset_id == dataset_id)
+    if waiting := connection.scalars(users.where(jobs.c.status.in_(ACTIVE))).all():
+        raise ConflictError(
+            f"This dataset is needed by unfinished jobs: {listing(waiting)}. Cancel them, or "
+            "wait until they end."
+        )

@@ -75,18 +75,18 @@ def storage_errors() -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise _disk_full() from error
+        raise disk_full() from error
     except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
         cause = getattr(error, "orig", error)
         if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL or (
             getattr(cause, "sqlstate", None) == "53100"
         ):
-            raise _disk_full() from error
+            raise disk_full() from error
         log.warning("The database is unavailable.", extra={"cause": str(cause).partition("\n")[0]})
         raise UnavailableError("The database is unavailable. Try again shortly.") from error
 
 
-def _disk_full() -> DiskFullError:
+def disk_full() -> DiskFullError:
     log.error("The disk is full.")
     return DiskFullError(
         "The service's disk is full. Delete datasets or jobs that you no longer need, or ask the "

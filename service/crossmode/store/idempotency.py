@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, select
 
 from crossmode.errors import InvalidInputError
 from crossmode.settings import DAY
+from crossmode.store.database import Store
 from crossmode.store.engines import upsert
 from crossmode.store.schema import Clock, requests
 
@@ -28,8 +29,12 @@ class Once:
         text = json.dumps(content, sort_keys=True)
         return cls(project, key, hashlib.sha256(text.encode()).hexdigest())
 
-    def earlier(self, connection: Connection) -> str | None:
+    def earlier(self, store: Store) -> str | None:
         """The id of what this request has already created."""
+        with store.reading() as connection:
+            return self._recorded(connection)
+
+    def _recorded(self, connection: Connection) -> str | None:
         if self.key is None:
             return None
         query = select(requests).filter_by(project=self.project, key=self.key)
@@ -50,7 +55,7 @@ class Once:
                 **vars(self), resource_id=resource_id, due=Clock() + KEPT_SECONDS
             )
             connection.execute(record.on_conflict_do_nothing())
-        return self.earlier(connection) or resource_id
+        return self._recorded(connection) or resource_id
 
 
 def forget_old_requests(connection: Connection) -> None:

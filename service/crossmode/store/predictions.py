@@ -21,7 +21,7 @@ def add_prediction(
             chunks.insert(connection, group)
 
     with garbage.reserved(store, new):
-        rest = chunks.stage(chunks.of_tables(new, findings.tables), write)
+        rest = chunks.stage(store, chunks.of_tables(new, findings.tables), write)
         with store.writing() as connection:
             if (settled := once.settle(connection, new)) != new:
                 return settled

@@ -63,10 +63,11 @@ def submit(
 ) -> str:
     """Queue a job that reads the datasets `inputs`. `known` sets other columns of its row."""
     job_id, project = new_id("job"), once.project
+    store.require_room()
     with store.writing() as connection:
         if (settled := once.settle(connection, job_id)) != job_id:
             return settled
-        _check_room(connection, project, store.settings.max_queued_jobs)
+        _check_places(connection, project, store.settings.max_queued_jobs)
         row = {"spec": request, "notices": [], **known, "kind": kind, "request": request}
         connection.execute(insert(jobs), row | {"id": job_id, "project": project, "status": QUEUED})
         for dataset_id in sorted(inputs):
@@ -79,7 +80,7 @@ def submit(
     return job_id
 
 
-def _check_room(connection: Connection, project: str, most: int) -> None:
+def _check_places(connection: Connection, project: str, most: int) -> None:
     # Submissions of one project take turns, so that two cannot both get the last place.
     connection.execute(select(projects).filter_by(name=project).with_for_update(key_share=True))
     waiting = select(func.count()).where(jobs.c.status == "queued", jobs.c.project == project)

@@ -41,6 +41,7 @@ def add_result(connection: Connection, claim: Claim, result: Result) -> Record:
         "spec": result.provenance.spec,
         "provenance": result.provenance.model_dump(mode="json"),
         "n_subjects": result.n_subjects,
+        "geometry": result.geometry and result.geometry.kind,
         "notices": result.notices,
         "tables": list(result.tables),
     }
@@ -108,10 +109,13 @@ def cached(store: Store, job: Record, name: str, make: Callable[[], bytes]) -> b
     if (kept := from_cache(store, job, name)) is not None:
         return kept
     made = make()
-    with suppress(DiskFullError), store.writing() as connection:
-        find(connection, jobs, job["project"], job["id"], lock=True)
-        # One chunk, so that two makers at once cannot leave a part of each.
-        chunks.insert(connection, [Chunk(_cache_path(job, name), 0, len(made), len(made), made)])
+    with suppress(DiskFullError):
+        store.require_room(len(made))
+        with store.writing() as connection:
+            find(connection, jobs, job["project"], job["id"], lock=True)
+            # One chunk, so that two makers at once cannot leave a part of each.
+            whole = Chunk(_cache_path(job, name), 0, len(made), len(made), made)
+            chunks.insert(connection, [whole])
     return made
 
 

@@ -128,6 +128,7 @@ jobs = _resource(
     Column("request", JSON, nullable=False),
     Column("spec", JSON, nullable=False),
     Column("n_subjects", Integer),
+    Column("geometry", Words),
     Column("notices", JSON, nullable=False),
     Column("tables", JSON, nullable=False, default=[]),
     Column("provenance", JSON),

@@ -49,7 +49,9 @@ class Attempt:
                 if last:
                     queue.finish(connection, job, "succeeded", **add(connection))
 
-        rest = chunks.stage(pieces, lambda group: _patiently(lambda: write(group, last=False)))
+        rest = chunks.stage(
+            self.store, pieces, lambda group: _patiently(lambda: write(group, last=False))
+        )
         _patiently(lambda: write(rest, last=True))
 
 

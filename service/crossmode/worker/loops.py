@@ -80,8 +80,10 @@ class Upkeep:
         # Nobody could renew a lease during an outage, so give them one round to do it.
         steady, self._steady = self._steady, False
         self.check_in()
-        for job_id in queue.take_back_expired(self.store) if steady else ():
-            log.warning("A job's lease ran out.", extra={"job_id": job_id})
+        if steady:
+            garbage.expire_reservations(self.store)
+            for job_id in queue.take_back_expired(self.store):
+                log.warning("A job's lease ran out.", extra={"job_id": job_id})
         self._steady = True
         return self.store.settings.lease_seconds / 5
 

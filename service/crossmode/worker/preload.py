@@ -10,7 +10,9 @@ PACKAGES = ("crossmode.core", "crossmode.data", "crossmode.analyses")
 MODULES = (
     "crossmode.cli",
     "crossmode.worker.slot",
+    "crossmode.worker.errands",
     "crossmode.worker.reading",
+    "crossmode.worker.requests",
     "crossmode.worker.rendering",
     "crossmode.report.document",
     "chardet",

@@ -1,49 +1,15 @@
-"""Draw a result in a child process, where it can neither stall nor crash the server."""
+"""Errands that draw a result."""
 
 import json
-from collections.abc import Callable
-from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 from crossmode.data.shapes import ShapedFile
-from crossmode.errors import TooLargeError, UnavailableError
-from crossmode.execution.children import (
-    Child,
-    ChildDiedError,
-    OverMemoryError,
-    OverTimeError,
-    Parent,
-)
 from crossmode.report import weights
 from crossmode.report.formats import FigureFormat
-from crossmode.settings import Settings
 from crossmode.store.database import Store
 from crossmode.store.models import read_model
 from crossmode.store.resources import Record
 from crossmode.store.results import load_result
-
-Made = TypeVar("Made")
-# Far above what any result within the limits needs.
-MAX_SECONDS = 600
-
-
-def render_in_child(settings: Settings, make: Callable[..., Made], *arguments: Any) -> Made:
-    """`make(store, *arguments)`, for one of the functions below."""
-    try:
-        with Child(_render, settings, make, arguments) as child:
-            made: Made = child.outcome(settings.max_job_memory_bytes, MAX_SECONDS)
-            return made
-    except (OverMemoryError, OverTimeError) as limit:
-        raise TooLargeError(f"Making this took more than {limit}. Use the job's tables.") from None
-    except ChildDiedError as death:
-        raise UnavailableError(f"The drawing was stopped. {death.detail} Try again.") from None
-
-
-def _render(
-    parent: Parent, settings: Settings, make: Callable[..., Made], arguments: tuple[Any, ...]
-) -> Made:
-    with closing(Store(settings)) as store:
-        return make(store, *arguments)
 
 
 def report(store: Store, job: Record) -> bytes:

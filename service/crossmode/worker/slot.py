@@ -6,7 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from crossmode.errors import CrossmodeError, DiskFullError, UnavailableError
-from crossmode.execution.children import Child, ChildDiedError, OverMemoryError, OverTimeError
+from crossmode.execution.children import (
+    SMALL_BYTES,
+    Child,
+    ChildDiedError,
+    OverMemoryError,
+    OverTimeError,
+)
 from crossmode.logs import log
 from crossmode.store import queue
 from crossmode.store.database import Store
@@ -15,7 +21,6 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform
 
 PROGRESS_SECONDS = 0.5
-SMALL_BYTES = 96 * 2**20
 ATTEMPT_OVER = "attempt"
 
 
@@ -33,6 +38,8 @@ class Slot:
         if self._child is None or not self._child.is_waiting:
             self.close()
             self._child = Child(perform, self.settings)
+        # Jobs wait out a full disk in the queue, where they use up no attempts.
+        self.store.require_room()
         if self.listener.stopping.is_set() or (claim := queue.claim_next(self.store)) is None:
             return self.settings.lease_seconds / 3
         ids = {"job_id": claim.job_id, "attempt": claim.attempt}
@@ -88,7 +95,6 @@ class Slot:
         except BaseException:
             self.close()
             raise
-        # A fresh child would double the time of a small job, so one that stayed small is kept.
         if child.bytes_taken > min(SMALL_BYTES, memory // 16):
             self.close()
 

@@ -1,6 +1,5 @@
 """The kinds of job. A task reads its request from the claim, and ends by publishing."""
 
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,7 +8,7 @@ from crossmode.errors import UnavailableError
 from crossmode.execution.children import Parent
 from crossmode.settings import Settings
 from crossmode.store.database import Store
-from crossmode.store.queue import LeaseLostError
+from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.store.results import add_result, result_chunks
 from crossmode.worker.attempt import Attempt
 from crossmode.worker.imports import run_import
@@ -34,10 +33,9 @@ def perform(parent: Parent, settings: Settings) -> None:
     store = Store(settings)
     with suppress(UnavailableError):
         store.defer_checkpoints()
-    while True:
-        claim = parent.receive()
+
+    def attempt(claim: Claim) -> None:
         with suppress(LeaseLostError):
             TASKS[claim.kind](Attempt(store, claim, parent.report))
-        parent.answer(None)
-        # Unmap the job's datasets, which may be deleted next.
-        gc.collect()
+
+    parent.serve(attempt)

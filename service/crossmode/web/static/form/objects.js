@@ -34,8 +34,21 @@ export function properties(schema, value, context, omit = []) {
     return [grid(shown), rest.length > 0 && fold(summary, grid(rest))];
   }
 
+  /** Hides, and leaves unread, each field whose `x-methods` lacks the chosen method. */
+  function followMethod() {
+    const method = fields.get("method").read("method") ?? schema.properties.method.default;
+    for (const [name, { element }] of fields) {
+      element.hidden = schema.properties[name]["x-methods"]?.includes(method) === false;
+    }
+  }
+  if (fields.has("method")) {
+    fields.get("method").element.addEventListener("change", followMethod);
+    followMethod();
+  }
+
   function read(path = "") {
-    const entries = names.map((name) => [name, fields.get(name).read(within(path, name))]);
+    const shown = names.filter((name) => !fields.get(name).element.hidden);
+    const entries = shown.map((name) => [name, fields.get(name).read(within(path, name))]);
     return Object.fromEntries(entries.filter(([, each]) => each !== undefined));
   }
   return { names, grid, layout, read };

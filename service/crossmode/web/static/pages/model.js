@@ -43,10 +43,11 @@ export async function modelPage({ id }) {
       tabs({
         "New subjects": () => newSubjects(model, url, datasets),
         Tables: () => tableBrowser(url, model.tables),
-        ...(model.analysis === "predict" && {
-          "Brain maps": () =>
-            mapForm("/v1/models/{model_id}/weights", `${url}/weights`, model.targets),
-        }),
+        ...(model.geometry &&
+          model.analysis === "predict" && {
+            "Brain maps": () =>
+              mapForm("/v1/models/{model_id}/weights", `${url}/weights`, model.targets),
+          }),
       }),
     ),
     earlier.items.length > 0 && card("Predictions", earlier.element),
@@ -54,7 +55,13 @@ export async function modelPage({ id }) {
 }
 
 function newSubjects(model, url, datasets) {
-  const unused = model.confounds.length ? [] : ["confounds"];
+  const needs = {
+    confounds: model.confounds.length,
+    coverage: model.analysis === "predict",
+    groups: model.analysis === "associate",
+    conditions: model.analysis === "associate",
+  };
+  const unused = Object.keys(needs).filter((name) => !needs[name]);
   const parts = properties(
     namedSchema("NewSubjects"),
     undefined,

@@ -17,9 +17,10 @@ export const results = (job, url) =>
       Report: () => report(`${url}/report`),
       Figures: () => later(figures(`${url}/figures`)),
       Tables: () => tableBrowser(url, job.tables),
-      ...(job.tables.includes("x_weights") && {
-        "Brain maps": () => mapForm("/v1/jobs/{job_id}/weights", `${url}/weights`),
-      }),
+      ...(job.geometry &&
+        job.tables.includes("x_weights") && {
+          "Brain maps": () => mapForm("/v1/jobs/{job_id}/weights", `${url}/weights`),
+        }),
       Models: () => later(models(job)),
       Settings: () => [notices(job.notices), h("pre", JSON.stringify(job.spec, null, 2))],
     }),
