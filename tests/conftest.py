@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from crossmode.example import write_example
 
-pytest_plugins = ["tests.support.postgres", "tests.support.service"]
+pytest_plugins = ["tests.support.postgres", "tests.support.prediction", "tests.support.service"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
+from benchmarks.harness import planted
+
 Problem = Callable[[], tuple[np.ndarray, np.ndarray]]
 ABIDE_SCORES = ["AGE_AT_SCAN", "FIQ", "VIQ", "PIQ"]
 PIXAR_SCORES = ["Age", "ToM Booklet-Matched", "ToM Booklet-Matched-NOFB", "FB_Composite"]
@@ -121,6 +123,7 @@ SIMULATED: dict[str, Problem] = {
     "dense-uneven": partial(simulate, 200, 500, 6, (0.8, 0.0)),
     "weak-single": partial(simulate, 160, 1000, 1, 0.2, factors=40, latent=True),
     "weak-several": partial(simulate, 160, 1000, 6, 0.15, factors=40, latent=True),
+    "planted": partial(planted, 160, 2016, 14),
     "sparse-wide": partial(simulate, 160, 1000, 8, active=10),
     "sparse-tall": partial(simulate, 400, 100, 4, 0.3, active=8),
     "sparse-single": partial(simulate, 160, 500, 1, 0.7, active=6, factors=0),

@@ -20,14 +20,25 @@ def tidy(axes: Mapping[str, Axis], values: Mapping[str, ArrayLike]) -> pa.Table:
     shape = [len(axis) for axis in axes.values()]
     columns: dict[str, pa.Array] = {}
     for depth, (name, axis) in enumerate(axes.items()):
-        index = np.arange(shape[depth], dtype=np.int32).repeat(math.prod(shape[depth + 1 :]))
-        index = np.tile(index, math.prod(shape[:depth]))
+        around = math.prod(shape[:depth]), math.prod(shape[depth + 1 :])
         table = axis if isinstance(axis, pa.Table) else pa.table({name: _array(axis)})
         for label, column in zip(table.column_names, table.columns, strict=True):
-            columns[label] = encoded(column.combine_chunks()).take(index)
+            columns[label] = _spread(encoded(column.combine_chunks()), *around)
     for name, array in values.items():
         columns[name] = _array(np.broadcast_to(array, shape).ravel())
     return pa.table(columns)
+
+
+def _spread(column: pa.Array, before: int, after: int) -> pa.Array:
+    """Each value `after` times, and all of that `before` times."""
+    if pa.types.is_dictionary(column.type):
+        indices = _spread(column.indices, before, after)
+        return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
+    # Plain integers are copied straight to their places, several times sooner than by `take`.
+    plain = pa.types.is_integer(column.type) and not column.null_count
+    values = column.to_numpy() if plain else np.arange(len(column))
+    spread = np.broadcast_to(values[:, None], (before, len(column), after)).ravel()
+    return pa.array(spread) if plain else column.take(spread)
 
 
 def encoded(column: pa.Array) -> pa.Array:

@@ -24,7 +24,7 @@ def observed_mean(values: Floats) -> Floats:
 
 def centred(values: Floats, mean: Floats, overwrite: bool = False) -> Floats:
     """values − mean, in which a missing cell is 0: it takes the mean."""
-    deviations = np.subtract(values, mean, out=values if overwrite else None)
+    deviations: Floats = np.subtract(values, mean, out=values if overwrite else None)
     # BLAS finds a NaN several times sooner than a sum does.
     flat = deviations.ravel("K")
     if np.isnan(np.vdot(flat, flat)):

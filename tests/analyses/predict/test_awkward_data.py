@@ -5,11 +5,9 @@ from crossmode.analyses.jobs import model_table
 from crossmode.core.parallel import Work
 from crossmode.errors import InvalidInputError
 from crossmode.execution.threads import local_work
-from tests.support.prediction import (  # noqa: F401
-    DENSE,
+from tests.support.prediction import (
     METHODS,
     column,
-    either_form,
     predict_job,
     predict_spec,
     study,

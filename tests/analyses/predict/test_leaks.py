@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.prediction import METHODS, column, either_form, predict_job, study  # noqa: F401
+from tests.support.prediction import METHODS, column, predict_job, study
 
 N, N_TEST = 60, 12
 VARIANTS = [

@@ -9,7 +9,7 @@ from crossmode.core.prediction.model import fit
 from crossmode.core.prediction.problem import Problem
 from crossmode.core.splits import Split
 from tests.support import prediction as slow
-from tests.support.prediction import METHODS, column, either_form, predict_job, study  # noqa: F401
+from tests.support.prediction import METHODS, column, predict_job, study
 from tests.support.studies import apply_to, dataset_of
 
 RIDGE = {"method": "ridge", "alpha": 30}

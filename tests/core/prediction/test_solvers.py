@@ -12,7 +12,7 @@ from crossmode.core.prediction.reduced_rank import ReducedRank
 from crossmode.core.prediction.ridge import Ridge
 from crossmode.core.splits import Split
 from tests.support import prediction as slow
-from tests.support.prediction import either_form, last_quarter, slow_predict, study, trial_of  # noqa: F401
+from tests.support.prediction import last_quarter, slow_predict, study, trial_of
 
 
 def slow_deflation(z, y, rank):

@@ -11,7 +11,7 @@ from crossmode.core.prediction.reduced_rank import ReducedRank
 from crossmode.core.prediction.ridge import Ridge
 from crossmode.core.splits import Split
 from tests.support import prediction as slow
-from tests.support.prediction import either_form, last_quarter, study, trial_of  # noqa: F401
+from tests.support.prediction import last_quarter, study, trial_of
 
 
 def refitted_residuals(training, held_out, confounds, solve):
@@ -125,7 +125,18 @@ def test_auto_finds_a_sparse_signal_and_says_so():
     auto, ridge, composition = auto_and_ridge(weights, seed=1)
     assert auto > max(ridge + 0.2, 0.4)
     assert sum(share for name, share in composition.items() if "sparse" in name).min() > 0.8
-    np.testing.assert_allclose(sum(composition.values()), 1)
+
+
+def test_auto_stretches_what_many_noisy_variables_shrink():
+    random = np.random.default_rng(0)
+    latent = random.normal(size=(400, 1))
+    x = random.normal(size=(400, 1500)) + latent * random.normal(scale=0.1, size=1500)
+    y = random.normal(size=(400, 3)) + 2 * latent
+    trial = trial_of(x, y, first_rows(100, 400))
+    auto, ridge, pls = (
+        score(y[100:], trial.predict(m)).r2.mean() for m in (Auto(), Ridge(), PartialRegression())
+    )
+    assert auto > max(ridge + 0.05, pls)
 
 
 def test_auto_finds_a_low_rank_signal():

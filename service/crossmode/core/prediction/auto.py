@@ -34,26 +34,27 @@ class Auto:
     def fit(self, training: TrainingSet) -> Fit:
         principal, y_values = training.principal, training.y_spectrum.eigenvalues
         if not len(principal.eigenvalues) or not len(y_values):
-            nothing = {"intercept only": np.ones(training.y.shape[1])}
+            nothing = {"ridge": np.zeros(training.y.shape[1])}
             return Fit(np.zeros_like(training.cross), training.gram.dual, composition=nothing)
         path = path_of_rows(training.ridge_path, training, training.features)
         observed = path.residuals[0]
         pilots = _pilot_fits(training, path)
         dense = {
-            "intercept only": _DenseCandidate(np.zeros_like(principal.cross), observed),
+            "null": _DenseCandidate(np.zeros_like(principal.cross), observed),
             "ridge": _averaged_ridge(training, path),
             **(_low_rank(training, path, pilots) if len(y_values) > 1 else {}),
         }
         error = min(float(np.vdot(each.residuals, each.residuals)) for each in dense.values())
         sparse = list(eliminate(training, pilots, observed, error))
         residuals = [each.residuals for each in dense.values()]
-        shares = stack(np.array(residuals + [observed - s.predicted for s in sparse]))
+        residuals += [observed - each.predicted for each in sparse]
+        shares = stack(np.array(residuals), len(dense))
         along = np.einsum("crq,cq->rq", [c.weights for c in dense.values()], shares[: len(dense)])
         weights = training.in_features(principal.axes @ along, principal.dual)
         for candidate, share in zip(sparse, shares[len(dense) :], strict=True):
             weights[candidate.variables] += candidate.weights * share
         names = [*dense, *(f"sparse, {len(each.variables)} variables" for each in sparse)]
-        return Fit(weights, composition=dict(zip(names, shares, strict=True)))
+        return Fit(weights, composition=dict(zip(names[1:], shares[1:], strict=True)))
 
 
 def _pilot_fits(training: TrainingSet, path: RidgePath) -> list[Floats]:
@@ -69,8 +70,7 @@ def _solve(regression: Regression, alpha: float) -> Floats:
     # For one α, solving takes a seventh of the time of an eigendecomposition.
     penalised = regression.gram.matrix.copy()
     penalised.flat[:: len(penalised) + 1] += alpha
-    weights: Floats = np.linalg.solve(penalised, regression.cross)
-    return weights
+    return np.asarray(np.linalg.solve(penalised, regression.cross), dtype=np.float64)
 
 
 def _averaged_ridge(training: TrainingSet, path: RidgePath) -> _DenseCandidate:
@@ -119,8 +119,8 @@ def _parts(n_rows: int) -> list[slice]:
 
 def _likelihoods(residuals: Floats) -> Floats:
     """(PARTS + 1, a, q): of each α without each part of the rows, and last with all rows."""
-    parts = [residuals[:, rows] for rows in _parts(residuals.shape[1])]
-    errors = np.array([np.vecdot(part, part, axis=1) for part in parts])
+    parts = [transposed(residuals[:, rows]) for rows in _parts(residuals.shape[1])]
+    errors = np.array([np.vecdot(part, part) for part in parts])
     total = errors.sum(axis=0, keepdims=True)
     return log_likelihoods(np.vstack([total - errors, total]), residuals.shape[1])
 

@@ -11,9 +11,12 @@ from crossmode.core.prediction.regression import transposed
 # The common prior counts for as much as this many targets.
 PRIOR_TARGETS = 0.5
 POOLING_ROUNDS = 10
-# The prior chances that X predicts nothing, and that plain ridge cannot be bettered.
+# The prior chances that X predicts nothing, that plain ridge is best, and that a gain helps.
 NO_SIGNAL = 0.1
-RIDGE_ALONE = 0.5
+RIDGE_ALONE = 0.4
+STRETCHED = 0.2
+# When p ≫ n, noisy variables act as a penalty of their own, so even α = 0 may shrink too much.
+GAINS = (1.15, 1.3, 1.5, 1.75, 2.0, 2.5)
 # Each pair of rows enters cross-validation twice, once in each one's training set.
 STACKING_EVIDENCE = 0.5
 MIXTURE_PARTS = 3
@@ -28,7 +31,7 @@ def log_likelihoods(errors: Floats, n_rows: float) -> Floats:
 
 def posterior(logarithms: Floats) -> Floats:
     """Weights that sum to 1 over the candidates."""
-    weights = np.exp(logarithms - logarithms.max(axis=-2, keepdims=True))
+    weights: Floats = np.exp(logarithms - logarithms.max(axis=-2, keepdims=True))
     weights /= weights.sum(axis=-2, keepdims=True)
     return weights
 
@@ -49,14 +52,14 @@ def shared_posterior(likelihoods: Floats, prior: Floats) -> Floats:
     return weights
 
 
-def stack(residuals: Floats) -> Floats:
+def stack(residuals: Floats, n_dense: int) -> Floats:
     """Weights (candidates, q) from held-out residuals (candidates, m, q).
 
     They are the posterior mean over all mixtures of three candidates in equal parts. The first
-    candidate is the null model, and the second ridge.
+    `n_dense` candidates, led by the null model and ridge, may also be stretched by a gain.
     """
     n_candidates, n_rows, n_targets = residuals.shape
-    mixtures, products, prior = _mixtures(n_candidates)
+    mixtures, products, prior = _mixtures(n_candidates, n_dense)
     by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
     errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
     likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
@@ -66,11 +69,17 @@ def stack(residuals: Floats) -> Floats:
 
 
 @cache
-def _mixtures(n_candidates: int) -> tuple[Floats, Floats, Floats]:
+def _mixtures(n_candidates: int, n_dense: int) -> tuple[Floats, Floats, Floats]:
     """Each mixture's weights, their products in pairs, and its prior chance."""
     choices = np.array(list(combinations_with_replacement(range(n_candidates), MIXTURE_PARTS)))
-    weights = np.eye(n_candidates)[choices].mean(axis=1)
-    prior = np.full((len(weights), 1), (1 - NO_SIGNAL - RIDGE_ALONE) / len(weights))
-    prior[weights[:, 0] == 1] += NO_SIGNAL
-    prior[weights[:, 1] == 1] += RIDGE_ALONE
-    return weights, (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1), prior
+    plain = np.eye(n_candidates)[choices].mean(axis=1)
+    prior = np.full(len(plain), (1 - NO_SIGNAL - RIDGE_ALONE - STRETCHED) / len(plain))
+    prior[plain[:, 0] == 1] += NO_SIGNAL
+    prior[plain[:, 1] == 1] += RIDGE_ALONE
+    # A negative weight on the null model stretches the others' predictions.
+    dense = plain[((choices > 0) & (choices < n_dense)).all(axis=1)]
+    stretched = np.vstack([gain * dense + (1 - gain) * plain[0] for gain in GAINS])
+    weights = np.vstack([plain, stretched])
+    prior = np.concatenate([prior, np.full(len(stretched), STRETCHED / len(stretched))])
+    products = (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1)
+    return weights, products, prior[:, None]

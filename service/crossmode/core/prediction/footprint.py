@@ -31,10 +31,12 @@ class Footprint:
         side, held_out = min(n, p), min(n, LARGEST_FOLD)
         folds = self.inner_folds * min(INNER_FOLDS, -(-ENOUGH_HELD_OUT * INNER_FOLDS // n))
         # A Gram matrix and its eigenvectors for the training set and each fold, and a workspace.
-        squares = (2 + 2 * folds + 3 * (not lean)) * side**2 + (1 + bool(folds)) * held_out * side
+        squares = (2 + 2 * folds + 3 * (not lean)) * side**2 + (
+            1 + 1.25 * bool(folds)
+        ) * held_out * side
         targets = ((GRID_POINTS + 1) * held_out + (2 + folds) * n + 4 * p) * q
         tiles = 2 * min(n * p, LARGEST_HELD_CELLS) if n <= p else 0
-        return 8 * (squares + targets + tiles) + self.working_bytes
+        return int(8 * (squares + targets + tiles)) + self.working_bytes
 
     def at_once(self, memory_bytes: int) -> int:
         """How many training sets fit in this much memory. At 0, one must be kept lean."""

@@ -59,7 +59,7 @@ class Fit:
     parameters: dict[str, Any] = field(default_factory=dict)
     modes: Modes | None = None
     selected: Mask | None = None  # (p,): the variables that a sparse method uses
-    # The share of each target's prediction that comes from each part of an average.
+    # The weight of each part of an average, for each target.
     composition: dict[str, Floats] = field(default_factory=dict)
 
     def read_out(self, scores: Floats) -> Floats:
