@@ -103,8 +103,6 @@ class Resampler:
             return [(fit.factor.dual @ anchored.x_directions).T]
         for layer, view in zip(anchored.x_weights, x.views, strict=True):
             if view.scale:
-                # The factor knows only the sample's own scales, so the tiles supply these rows.
-                anchored.y[~relation.layout.means] = 0
                 weights[view.within]["salience"] = layer
             else:
                 direct.append(x.scatter(x.adjustment.transposed(layer, view.within)).T)

@@ -58,9 +58,8 @@ class Block:
     gram: Reals  # (rank, rank)
     weights: dict[Kind, Reals]  # (k, rows)
     overlaps: dict[Kind, Reals]  # (k, rank): the weights' products with the confounds
-    # (terms, rows) and (terms, rank): the same two for this cell's columns of D, if any.
+    # (terms, rows + rank): this cell's columns of D, if needed, then minus their overlaps.
     design: Reals
-    design_overlap: Reals
 
     @classmethod
     def stacked(cls, blocks: tuple[Self, ...], precision: Precision) -> Self:
@@ -76,17 +75,14 @@ class Block:
             by_kind([block.weights for block in blocks]),
             by_kind([block.overlaps for block in blocks]),
             stack([block.design for block in blocks], precision),
-            stack([block.design_overlap for block in blocks], precision),
         )
 
-    def y_side(self, piece: Piece, effects: Reals, saliences: Reals, scales: Reals) -> Reals:
-        """Dᵀ Z U over the tile. The scales go onto U, so that no resample's Z is ever formed."""
-        if not self.design.size:
-            return np.empty((len(scales), 0, len(saliences)), dtype=scales.dtype)
-        scaled = saliences * scales
-        products: Reals = self.design @ product(scaled, piece.rounded.T).mT
-        products -= self.design_overlap @ (effects @ scaled.mT)
-        return products
+    def scores(self, piece: Piece, effects: Reals, scaled: Reals) -> Reals:
+        """(resamples, k, rows + rank): the tile's part of the X scores, and of their confound fit.
+
+        The scales are on the saliences, so that no resample's Z is ever formed.
+        """
+        return np.concatenate([product(scaled, piece.rounded.T), scaled @ effects.mT], axis=2)
 
     def inverse_spread(self, piece: Piece, effects: Reals, own: Reals) -> Reals:
         """(resamples, width); 0 where a column is constant. `own` is `basis` times the piece."""
@@ -139,8 +135,7 @@ class Rescaling:
                 gram=basis[drawn].T @ basis[drawn],
                 weights={kind: each[:, rows] for kind, each in scattered.items()},
                 overlaps={kind: each[drawn].T @ basis[drawn] for kind, each in overlapping.items()},
-                design=x.scatter(design)[rows].T,
-                design_overlap=design[drawn].T @ basis[drawn],
+                design=np.vstack([x.scatter(design)[rows], -basis[drawn].T @ design[drawn]]).T,
             )
             for drawn, rows, design in zip(cells.members, original.members, designs, strict=True)
         ]
@@ -156,15 +151,17 @@ class Rescaling:
             stack(slopes, precision) if slopes else None,
         )
 
-    def replicates(self, pieces: list[Piece], saliences: Reals) -> tuple[dict[Kind, Reals], Reals]:
-        """(resamples, k, width) by kind, and the tile's part of R_b U, (resamples, m, k)."""
+    def replicates(
+        self, pieces: list[Piece], saliences: Reals
+    ) -> tuple[dict[Kind, Reals], list[Reals]]:
+        """(resamples, k, width) by kind, and the `scores` of the blocks that have a design."""
         pairs = list(zip(self.blocks, pieces, strict=True))
         crossed = [product(block.basis, piece.rounded) for block, piece in pairs]
         effects = sum(crossed[1:], crossed[0])
         if self.slopes is not None:
             effects = product(self.slopes, pieces[0].rounded)
         found: dict[Kind, Reals] = {}
-        y_side = []
+        scores = []
         for (block, piece), own in zip(pairs, crossed, strict=True):
             scales = block.inverse_spread(piece, effects, own)[:, None]
             for kind, weights in block.weights.items():
@@ -175,5 +172,6 @@ class Rescaling:
                 if kind in found:
                     values += found[kind]
                 found[kind] = values
-            y_side.append(block.y_side(piece, effects, saliences, scales))
-        return found, np.concatenate(y_side, axis=1)
+            if block.design.size:
+                scores.append(block.scores(piece, effects, saliences * scales))
+        return found, scores

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import MISSING, dataclass, field, fields
+from itertools import zip_longest
 from typing import Literal, Self
 
 import numpy as np
@@ -130,6 +131,7 @@ class _Sums:
         y = {kind: np.concatenate([batch.y[kind] for batch in batches]) for kind in batches[0].y}
         resamples = slice(self.done, self.done + len(y["salience"]))
         tiles = spans(n_columns, min(TILE_COLUMNS, max(32, TILE_CELLS // n_rows)))
+        scores: list[Floats] = []
         for span, tile in zip(tiles, work.map(TilePass.sums, tile_pass, tiles), strict=True):
             for kind, part in tile.moments.items():
                 if kind not in self.moments:
@@ -141,8 +143,9 @@ class _Sums:
                     shape = self.count, sums.shape[1], tile_pass.block_of.max() + 1
                     self.blocks[kind] = np.zeros(shape)
                 self.blocks[kind][resamples][..., tile.blocks] += sums
-            if tile.y_side is not None:
-                y["salience"][:, ~tile_pass.fit.relation.layout.means] += tile.y_side
+            scores = [a + b for a, b in zip_longest(scores, tile.scores, fillvalue=np.zeros(1))]
+        if scores:
+            y["salience"][:, ~tile_pass.fit.relation.layout.means] = tile_pass.y_side(scores)
         for small, values in y.items():
             self.y.setdefault(small, []).append(values)
         self.done = resamples.stop

@@ -46,14 +46,14 @@ class RowWeights:
         self, tile: Reals, pieces: dict[bool, list[Piece]], saliences: Reals
     ) -> tuple[dict[Kind, Reals], list[Reals]]:
         found: dict[Kind, Reals] = {}
-        y_sides = []
+        scores = []
         for rescaling in self.rescalings:
-            replicates, y_side = rescaling.replicates(pieces[rescaling.within], saliences)
+            replicates, own = rescaling.replicates(pieces[rescaling.within], saliences)
             found |= replicates
-            y_sides += [y_side] if y_side.size else []
+            scores += own
         if self.direct is not None:
             found["salience"] = found.get("salience", 0) + product(self.direct, tile)
-        return found, y_sides
+        return found, scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,8 @@ class TileSums:
     # The network blocks in this tile, and each replicate's (resamples, k, blocks) sums over them.
     blocks: Indices
     block_sums: dict[Kind, Reals]
-    # (resamples, correlation rows, k): the tile's part of R_b U, where X is rescaled.
-    y_side: Reals | None
+    # The tile's part of what `TilePass.y_side` needs.
+    scores: list[Reals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +84,12 @@ class TilePass:
         membership = (block_of[:, None] == blocks).astype(self.precision)
         sums: dict[Kind, Floats] = defaultdict(lambda: np.zeros(1))
         block_sums: dict[Kind, list[Reals]] = defaultdict(list)
-        saliences, y_sides = self.saliences[columns].T.astype(self.precision, order="C"), []
+        saliences, scores = self.saliences[columns].T.astype(self.precision, order="C"), []
         for batch in self.batches:
-            replicates, y_side = batch.replicates(tile, pieces, saliences)
-            y_sides += y_side
+            replicates, own = batch.replicates(tile, pieces, saliences)
+            scores += own
             if self.square_v is not None:
-                # V Vᵀ = I, so R_b U = V (R_bᵀ V)ᵀ U, at a fraction of the cost.
-                y_sides.append(self.square_v @ product(replicates["salience"], saliences.T))
+                scores.append(product(replicates["salience"], saliences.T))
             for kind, values in replicates.items():
                 if len(blocks) and kind != "salience":
                     block_sums[kind].append(product(values, membership))
@@ -100,8 +99,19 @@ class TilePass:
             dict(sums),
             blocks,
             {kind: np.concatenate(parts) for kind, parts in block_sums.items()},
-            np.concatenate(y_sides) if y_sides else None,
+            scores,
         )
+
+    def y_side(self, scores: list[Floats]) -> Floats:
+        """(resamples, correlation rows, k): R_b U, from the sums of all tiles' `scores`."""
+        if self.square_v is not None:
+            # V Vᵀ = I, so R_b U = V (R_bᵀ V)ᵀ U, which costs far less.
+            return np.asarray(self.square_v @ np.concatenate(scores))
+        parts, batches = iter(scores), []
+        for batch in self.batches:
+            designs = [block.design for each in batch.rescalings for block in each.blocks]
+            batches.append(np.hstack([each @ next(parts).mT for each in designs if each.size]))
+        return np.concatenate(batches)
 
     def _read(self, columns: slice) -> tuple[Reals, dict[bool, list[Piece]]]:
         """The sample's own Z, and its pieces for each way of rescaling."""
