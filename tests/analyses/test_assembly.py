@@ -1,23 +1,10 @@
 import numpy as np
 import pytest
 
-from crossmode.analyses.assembly import assemble, assemble_like
-from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.errors import InvalidInputError
-from crossmode.limits import Limits
-from tests.support.studies import catalogue_of, dataset_from, dataset_of
+from tests.support.studies import dataset_from, dataset_of, new_subjects, subjects_of
 
 X, Y = {"dataset": "x"}, {"dataset": "y"}
-
-
-def subjects_of(spec=None, **datasets):
-    spec = AnalysisSpec.model_validate({"analysis": "any", "x": X, "y": Y, **(spec or {})})
-    return assemble(spec, catalogue_of(datasets), Limits())
-
-
-def new_subjects(inputs, request=None, **datasets):
-    request = NewSubjects.model_validate({"x": X, **(request or {})})
-    return assemble_like(inputs, request, catalogue_of(datasets))
 
 
 def numbered(ids, name="a", **keys):
@@ -45,7 +32,14 @@ def test_rows_join_by_id_in_key_order_whatever_the_files_order(seed):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [("NDAR_INV01AB", "sub-NDARINV01AB"), ("s07", "S7"), ("10-001", "sub-10001"), ("12", "12.0")],
+    [
+        ("NDAR_INV01AB", "sub-NDARINV01AB"),
+        ("s07", "S7"),
+        ("10-001", "sub-10001"),
+        ("12", "12.0"),
+        ("sub01", "sub-01"),
+        ("1-02-3", "sub-1_02_3"),
+    ],
 )
 def test_ids_match_across_spellings(left, right):
     found = subjects_of(x=numbered([left, "other"]), y=numbered(["other", right], "b"))
@@ -155,12 +149,11 @@ SCORES = {
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ({"y": Y | {"columns": ["IQ"]}}, "no column 'IQ'. Did you mean 'iq'"),
+        ({"y": Y | {"columns": ["fiq"]}}, "no column 'fiq'. Did you mean 'iq'"),
         ({"y": Y | {"columns": ["id"]}}, "holds the subjects' ids"),
         ({"y": Y | {"columns": ["iq"]}}, "holds '999' for 's00008'.*from 90 to 110"),
         ({"y": Y | {"columns": ["dose"]}}, "'<5' for 's00001'"),
         ({"confounds": Y | {"columns": ["site"]}}, "`categorical` if they are codes"),
-        ({"confounds": Y | {"columns": ["sex"]}}, "differ only in case"),
         ({"x": Y | {"columns": ["site", "age"]}}, "'age' is selected in both"),
         ({"x": Y | {"columns": ["sex"]}}, "X must be numeric"),
         ({"y": Y | {"where": {"site": [7]}}}, "No row has '7'.*'1', '2', '3'"),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from crossmode.analyses.assembly import assemble, assemble_like
 from crossmode.analyses.jobs import SPECS, apply_model, prepare
-from crossmode.analyses.spec import NewSubjects
+from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.core.parallel import Work
 from crossmode.data.dataset import Dataset, Key, Labels
 from crossmode.data.readers import read_dataset
@@ -50,6 +51,18 @@ def catalogue_of(datasets):
         return datasets[name]
 
     return catalogue
+
+
+def subjects_of(spec=None, **datasets):
+    """The joined data, with the datasets `x` and `y` unless the spec says otherwise."""
+    sides = {"analysis": "any", "x": {"dataset": "x"}, "y": {"dataset": "y"}}
+    spec = AnalysisSpec.model_validate(sides | (spec or {}))
+    return assemble(spec, catalogue_of(datasets), Limits())
+
+
+def new_subjects(inputs, request=None, **datasets):
+    request = NewSubjects.model_validate({"x": {"dataset": "x"}, **(request or {})})
+    return assemble_like(inputs, request, catalogue_of(datasets))
 
 
 def plan_job(spec, limits=None, **datasets):

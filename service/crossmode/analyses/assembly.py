@@ -1,5 +1,6 @@
 """From a spec's blocks and labels to the subjects that an analysis receives."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,12 +11,15 @@ from crossmode.data.blocks import Catalogue
 from crossmode.data.columns import Columns
 from crossmode.data.features import Features, agreeing
 from crossmode.data.gathering import Gathered, by_column
+from crossmode.data.geometry import Grid, Voxels
 from crossmode.data.subjects import Inputs, Subjects
 from crossmode.data.variables import Variables
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 MOST_OF_X = "most of X"
+# The names that readers give to columns and edges of a file that has none.
+_NUMBERED = re.compile(r"(column|region|channel)_\d+([~@].+)?|\d+~\d+")
 
 
 def assemble(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Subjects:
@@ -51,6 +55,8 @@ def assemble(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Subjec
         confound_squares=spec.confound_squares,
         confound_interactions=spec.confound_interactions,
         impute=spec.missing == "impute",
+        grid=_grid(gathered.blocks["x"]),
+        n_numbered=_n_numbered(gathered.blocks["x"]),
     )
     return _subjects(gathered, inputs, x, y, confounds, gaps, x.notices)
 
@@ -71,6 +77,7 @@ def assemble_like(inputs: Inputs, request: NewSubjects, catalogue: Catalogue) ->
     labels = {"groups": request.groups, "conditions": request.conditions}
     given = {field: label for field, label in labels.items() if label}
     gathered = Gathered.of(sides, given, request, catalogue, "y", tuple(sides))
+    _refuse_other_places(inputs, gathered.blocks["x"])
     x = Features.read_like(inputs.x, gathered.blocks["x"])
     y, y_notices, _ = Variables.read_like(inputs.y, gathered.blocks["y"], gathered.n_rows)
     confounds, notices, new_levels = Variables.read_like(
@@ -130,6 +137,35 @@ def _usable(gaps: Mapping[str, Mask]) -> Mask:
             "missing",
         )
     return used
+
+
+def _grid(blocks: list[Columns]) -> Grid | None:
+    geometries = (block.dataset.labels.geometry for block in blocks)
+    grids = [geometry.grid for geometry in geometries if isinstance(geometry, Voxels)]
+    return grids[0] if grids and not any(map(grids[0].difference, grids)) else None
+
+
+def _n_numbered(blocks: list[Columns]) -> int | None:
+    tables = (block.dataset.columns for block in blocks)
+    return max(
+        (len(names) for names in tables if names and _NUMBERED.fullmatch(names[-1])), default=None
+    )
+
+
+def _refuse_other_places(inputs: Inputs, blocks: list[Columns]) -> None:
+    """Where names are only positions, finding the model's names does not show the same features."""
+    if inputs.grid and (grid := _grid(blocks)) and (difference := grid.difference(inputs.grid)):
+        raise InvalidInputError(
+            f"The images of `x` are on another grid than the model's: {difference}. Resample them "
+            "to the grid of the training images.",
+            "x",
+        )
+    if inputs.n_numbered and (width := _n_numbered(blocks) or 0) > inputs.n_numbered:
+        raise InvalidInputError(
+            f"`x` has {width:,} columns without names of their own, and the model's data had "
+            f"{inputs.n_numbered:,}. Upload the same features, in the same order.",
+            "x",
+        )
 
 
 def _refuse_overlap(x_blocks: list[Columns], y_blocks: list[Columns]) -> None:

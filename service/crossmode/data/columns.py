@@ -1,7 +1,6 @@
 """A block's selected columns at the joined rows, and the checks on what their cells hold."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,11 +11,14 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.tiles import Part
 from crossmode.data.dataset import Cells, Dataset
 from crossmode.data.selection import Selection
+from crossmode.data.spellings import unified
 from crossmode.errors import InvalidInputError, listing
 
 LIKELY_CODES = (777, 888, 999, 7777, 8888, 9999, 99999, -777, -888)
 FAR_OUTSIDE_IN_SDS = 5
+MOST_UNASKED_LEVELS = 10
 _QUANTITY = re.compile(r"(?<![a-z])age|year|yrs|month|educ|(?<![a-z])[fvp]?iq|count(?![ry])|score")
+_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}\b")
 _CODE = re.compile(r"site|scanner|cent(er|re)|batch|cohort|group|study|code|id$")
 
 
@@ -42,6 +44,9 @@ class Columns:
     def cells(self, name: str) -> Cells:
         return cells_at(self.dataset, name, self.rows)
 
+    def categories(self, name: str) -> Cells:
+        return unified(self.cells(name))
+
     def refuse_text_cells(self, names: Iterable[str]) -> None:
         """A column of numbers with some text in it is neither a quantity nor a category."""
         for name in sorted(self.dataset.labels.text.keys() & names):
@@ -55,26 +60,41 @@ class Columns:
                     f"{self.field}.columns",
                 )
 
-    def refuse_likely_codes(self, names: Sequence[str], values: Floats) -> None:
+    def refuse_likely_codes(self, names: Sequence[str], values: Floats, new: bool = False) -> None:
+        """Among `new` subjects, a code with too few values to compare it with is in doubt too."""
         _, low, high = self.dataset.ranges[:, self.positions(names)]
         for index in np.flatnonzero((high >= 777) | (low <= -777)).tolist():
             column = values[:, index]
-            coded = np.isin(column, LIKELY_CODES)
-            others = column[~coded & ~np.isnan(column)]
-            if not coded.any() or len(others) < 2 or names[index] in self.selection.numeric:
+            far = np.isin(column, LIKELY_CODES)
+            others = column[~far & ~np.isnan(column)]
+            if names[index] in self.selection.numeric or (len(others) < 2 and not new):
                 continue
-            margin = FAR_OUTSIDE_IN_SDS * others.std()
-            far = coded & ((column > others.max() + margin) | (column < others.min() - margin))
+            beside = ""
+            if len(others) >= 2:
+                margin = FAR_OUTSIDE_IN_SDS * others.std()
+                far &= (column > others.max() + margin) | (column < others.min() - margin)
+                beside = f", and its other values run from {others.min():g} to {others.max():g}"
             if far.any():
                 raise InvalidInputError(
                     f"The column '{names[index]}' of `{self.field}` holds "
                     f"{listing(f'{code:g}' for code in np.unique(column[far]))} for "
-                    f"{listing(self.ids.filter(far), 3)}, and its other values run from "
-                    f"{others.min():g} to {others.max():g}. If that marks a missing value, upload "
-                    "the file with it among its `missing_values`. If it is real, list the column "
-                    "under `numeric`.",
+                    f"{listing(self.ids.filter(far), 3)}{beside}. If that marks a missing value, "
+                    "upload the file with it among its `missing_values`. If it is real, list the "
+                    "column under `numeric`.",
                     f"{self.field}.numeric",
                 )
+
+    def refuse_unlikely_category(self, name: str, levels: list[str]) -> None:
+        """With a level for nearly every row, dates, names or remarks would explain everything."""
+        if name not in self.selection.presumed or len(levels) <= MOST_UNASKED_LEVELS:
+            return
+        if 3 * len(levels) > 2 * len(self.rows) or all(map(_DATE.match, levels)):
+            raise InvalidInputError(
+                f"The column '{name}' of `{self.field}` holds text with {len(levels):,} different "
+                f"values in {len(self.rows):,} rows: {listing(levels, 3)}. Exclude it, save it as "
+                "numbers (a date as a count of days), or declare it `categorical`.",
+                f"{self.field}.columns",
+            )
 
     def refuse_undeclared_categories(self, names: Sequence[str], values: Floats) -> None:
         for name, column in zip(names, values.T, strict=True):
@@ -91,19 +111,6 @@ class Columns:
 def cells_at(dataset: Dataset, name: str, rows: Indices) -> Cells:
     cells = [*dataset.cells(name), None]
     return [cells[row] for row in rows.tolist()]
-
-
-def refuse_case_variants(name: str, levels: Iterable[str], field: str) -> None:
-    spellings = defaultdict(list)
-    # Genotypes (Aa, aa) differ by case on purpose.
-    for level in (level for level in levels if len(level) != 2):
-        spellings[level.casefold()].append(level)
-    if twins := [level for alike in spellings.values() if len(alike) > 1 for level in alike]:
-        raise InvalidInputError(
-            f"The column '{name}' of `{field}` has categories that differ only in case: "
-            f"{listing(twins)}. Spell them alike if they are one category, or rename them if not.",
-            field,
-        )
 
 
 def _looks_coded(name: str, values: Floats) -> bool:

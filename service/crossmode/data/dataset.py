@@ -15,6 +15,7 @@ from crossmode.data.geometry import Geometry
 KeyRole = Literal["id", "session", "run", "condition"]
 Cells = list[str | None]
 TILE_CELLS = 2**18
+ROW_COUNTER = "a row counter"
 
 
 class Key(BaseModel, frozen=True):
@@ -36,6 +37,8 @@ class Labels(BaseModel, frozen=True):
     bookkeeping: dict[str, str] = {}
     # Numbers that were read as missing, by column.
     missing_codes: dict[str, list[float]] = {}
+    # The codes that the upload declared, for all columns or by column, whether they occur or not.
+    declared_codes: list[float] | dict[str, list[float]] = {}
     # Names of the values of a coded column, where the file gives them: {"sex": {"1": "male"}}.
     levels: dict[str, dict[str, str]] = {}
     geometry: Geometry | None = None
@@ -52,6 +55,8 @@ class Dataset:
     notices: tuple[str, ...] = ()
     # SHA-256 of the values and labels, once saved.
     digest: str = ""
+    # How many columns the file has besides its ids, if keys were made from some of them.
+    file_width: int | None = None
 
     @classmethod
     def of(cls, values: NDArray[Any], labels: Labels, notices: tuple[str, ...] = ()) -> Self:
@@ -66,6 +71,15 @@ class Dataset:
         return self.labels.columns
 
     @property
+    def n_columns(self) -> int:
+        return len(self.columns) if self.file_width is None else self.file_width
+
+    @property
+    def names(self) -> list[str]:
+        """The keys' columns, then all others."""
+        return [*(key.column for key in self.labels.keys.values()), *self.columns]
+
+    @property
     def id_column(self) -> str | None:
         return self.labels.keys["id"].column if "id" in self.labels.keys else None
 
@@ -77,6 +91,12 @@ class Dataset:
         return (
             any(key.column == name for key in self.labels.keys.values()) or name in self.positions
         )
+
+    def codes_of(self, names: list[str]) -> dict[str, list[float]]:
+        """The numbers that mean "missing" in each of these columns that has any."""
+        found, declared = self.labels.missing_codes, self.labels.declared_codes
+        known = found | (dict.fromkeys(names, declared) if isinstance(declared, list) else declared)
+        return {name: known[name] for name in names if known.get(name)} if known else {}
 
     def cells(self, name: str) -> Cells:
         """Any column or key as text, None where missing."""

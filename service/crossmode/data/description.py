@@ -20,7 +20,7 @@ def describe_columns(dataset: Dataset) -> pa.Table:
     """
     labels = dataset.labels
     n_keys = len(labels.keys)
-    names = [key.column for key in labels.keys.values()] + labels.columns
+    names = dataset.names
     count, low, high = np.pad(dataset.ranges, ((0, 0), (n_keys, 0)), constant_values=np.nan)
     missing = dataset.n_rows - np.nan_to_num(count).astype(np.int64)
     kinds = np.array(["empty", "number"], dtype=object)[(count > 0).astype(np.intp)]

@@ -11,6 +11,7 @@ from crossmode.core.arrays import Indices, Mask
 from crossmode.core.tiles import Part, TiledMatrix, spans
 from crossmode.data.columns import Columns
 from crossmode.data.dataset import TILE_CELLS
+from crossmode.data.spellings import respelt_names
 from crossmode.data.subjects import Schema
 from crossmode.data.variables import absent_columns
 from crossmode.errors import InvalidInputError, listing
@@ -33,31 +34,18 @@ class Features:
         names, codes, chosen, seen = [], dict[str, list[float]](), [], set[str]()
         for number, block in enumerate(blocks, start=1):
             columns = block.selection.columns
-            if seen:
+            if twins:
                 columns = [name for name in columns if name not in seen]
-            seen |= twins.intersection(columns) if twins else set()
-            own = (
-                [_qualified(number, n) if n in rivals else n for n in columns]
-                if rivals
-                else columns
-            )
-            if known := block.dataset.labels.missing_codes:
-                codes |= {
-                    new: known[old] for old, new in zip(columns, own, strict=True) if old in known
-                }
-            names += own
-            chosen.append((block, block.positions(columns)))
-        notices = []
-        if twins:
-            notices.append(f"Blocks of X agree on {listing(sorted(twins))}, so each is kept once.")
-        if rivals:
-            notices.append(
-                f"Blocks of X differ on {listing(sorted(rivals))}, so each copy is named after its "
-                f"block, as in '{_qualified(2, min(rivals))}'."
-            )
-        chosen = [(block, positions) for block, positions in chosen if len(positions)]
+                seen |= twins.intersection(columns)
+            new = {name: _qualified(number, name) for name in rivals}
+            names += list(map(new.get, columns, columns)) if new else columns
+            codes |= {new.get(n, n): own for n, own in block.dataset.codes_of(columns).items()}
+            if columns:
+                chosen.append((block, block.positions(columns)))
         schema = Schema.model_construct(variables=names, levels={}, missing_codes=codes)
-        return cls(schema, [_part(*pair) for pair in chosen], _filled(chosen), notices)
+        return cls(
+            schema, [_part(*pair) for pair in chosen], _filled(chosen), _notices(twins, rivals)
+        )
 
     @classmethod
     def read_like(cls, schema: Schema, blocks: list[Columns]) -> Self:
@@ -117,6 +105,18 @@ def agreeing(first: Columns, second: Columns, names: list[str]) -> list[str]:
     return names
 
 
+def _notices(twins: set[str], rivals: set[str]) -> list[str]:
+    notices = []
+    if twins:
+        notices.append(f"Blocks of X agree on {listing(sorted(twins))}, so each is kept once.")
+    if rivals:
+        notices.append(
+            f"Blocks of X differ on {listing(sorted(rivals))}, so each copy is named after its "
+            f"block, as in '{_qualified(2, min(rivals))}'."
+        )
+    return notices
+
+
 def _qualified(block_number: int, name: str) -> str:
     return f"x{block_number}:{name}"
 
@@ -167,16 +167,17 @@ def _find(schema: Schema, blocks: list[Columns]) -> list[tuple[Columns, Indices]
             found[name] = block, name
             if len(blocks) > 1:
                 found[_qualified(number, name)] = block, name
-    if unclear := rivals.intersection(schema.variables):
+    wanted = respelt_names(schema.variables, found)
+    if unclear := rivals.intersection(wanted):
         raise InvalidInputError(
             f"Blocks of `x` hold different values for {listing(sorted(unclear))}, which the model "
             "takes once. Exclude it from all blocks but one.",
             "x",
         )
-    if absent := [name for name in schema.variables if name not in found]:
+    if absent := [name for name in wanted if name not in found]:
         raise absent_columns(absent, "x")
     chosen = []
-    for block, run in groupby(map(found.__getitem__, schema.variables), key=lambda pair: pair[0]):
+    for block, run in groupby(map(found.__getitem__, wanted), key=lambda pair: pair[0]):
         names = [name for _, name in run]
         _refuse_categories(block, names)
         chosen.append((block, block.positions(names)))

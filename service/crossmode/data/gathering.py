@@ -10,16 +10,18 @@ import pyarrow as pa
 
 from crossmode.core.arrays import Indices, Mask
 from crossmode.data.blocks import Block, Blocks, Catalogue, JoinOptions, KeyedReference, Label
-from crossmode.data.columns import Columns, cells_at, refuse_case_variants
+from crossmode.data.columns import Columns, cells_at
 from crossmode.data.dataset import Cells, KeyRole
 from crossmode.data.join import Joined, join
-from crossmode.data.selection import require_column, select
-from crossmode.data.sources import open_sources, with_borrowed_ids
+from crossmode.data.selection import find_column, require_column, select
+from crossmode.data.sources import Source, open_sources, with_borrowed_ids
+from crossmode.data.spellings import describe_slips, unified
 from crossmode.data.subjects import Factor
 from crossmode.errors import listing
 
 # These labels may well be scores too, so a default selection still takes their columns.
 DESCRIPTIVE_LABELS = ("colour_by", "cv.stratify")
+REPEAT_LABELS: dict[str, KeyRole] = {"sessions": "session", "conditions": "condition"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,50 +44,30 @@ class Gathered:
     ) -> Self:
         """The side or label called `optional` may lack subjects, and they are still kept."""
         blocks = {side: _by_field(side, given) for side, given in sides.items()}
-        all_labels = {**labels, **({"sessions": options.sessions} if options.sessions else {})}
-        for field, label in all_labels.items():
-            require_column(catalogue(label.dataset), label.column, f"{field}.column")
-        roles: dict[KeyRole, str] = {"session": "sessions", "condition": "conditions"}
-        repeats = {role: all_labels[field] for role, field in roles.items() if field in all_labels}
+        labels = _checked({**labels, "sessions": options.sessions}, catalogue)
+        repeats = _repeats(labels, catalogue)
         references: dict[str, KeyedReference] = {
             field: block for side in blocks.values() for field, block in side.items()
         }
-        sources = open_sources(references | all_labels, repeats, catalogue)
-        required = dict.fromkeys(
-            s for field, s in sources.items() if field.split(".")[0] != optional
-        )
-        distinct = list(required | dict.fromkeys(sources.values()))
-        paired, notices = with_borrowed_ids(distinct, options.join == "position")
-        joined = join(paired, len(required), repeats)
-        rows = {field: joined.rows[distinct.index(source)] for field, source in sources.items()}
+        sources = open_sources(references | labels, repeats, catalogue)
+        joined, rows, notices = _line_up(sources, optional, repeats, options.join == "position")
         ids = joined.keys(joined.codes)["id"]
-
-        def columns(side: str, field: str, block: Block) -> Columns:
-            source = sources[field]
-            reserved = [
-                *filter(
-                    None, [source.id_column] if source.id_column != source.dataset.id_column else []
-                ),
-                *(
-                    label.column
-                    for name, label in all_labels.items()
-                    if name not in DESCRIPTIVE_LABELS
-                    and (label.dataset == block.dataset or label in repeats.values())
-                ),
-            ]
-            selection = select(source.dataset, block, field, reserved, side in take_text)
-            notices.extend(selection.notices)
-            return Columns(field, source.dataset, selection, rows[field], ids)
-
-        return cls(
-            joined,
-            {side: [columns(side, *item) for item in own.items()] for side, own in blocks.items()},
-            {
-                field: (label.column, cells_at(sources[field].dataset, label.column, rows[field]))
-                for field, label in labels.items()
-            },
-            [*joined.notices, *notices],
-        )
+        columns: dict[str, list[Columns]] = {side: [] for side in blocks}
+        for side, own in blocks.items():
+            for field, block in own.items():
+                dataset = sources[field].dataset
+                reserved = _reserved(sources[field], block, labels, repeats)
+                selection = select(dataset, block, field, reserved, side in take_text)
+                columns[side].append(Columns(field, dataset, selection, rows[field], ids))
+                notices += selection.notices
+                for name in sorted(selection.categorical & dataset.labels.text.keys()):
+                    notices += describe_slips(name, columns[side][-1].cells(name))
+        labelled = {}
+        for field, label in labels.items():
+            cells = cells_at(sources[field].dataset, label.column, rows[field])
+            labelled[field] = label.column, unified(cells)
+            notices += describe_slips(label.column, cells)
+        return cls(joined, columns, labelled, list(dict.fromkeys(notices)))
 
     @property
     def n_rows(self) -> int:
@@ -99,12 +81,12 @@ class Gathered:
         }
 
     def factors(self, used: Mask) -> dict[str, Factor]:
-        factors = {}
-        for field, (name, cells) in self.labels.items():
-            factors[field] = Factor.of(name, [cells[row] or "n/a" for row in np.flatnonzero(used)])
-            if field != "colour_by":
-                refuse_case_variants(name, factors[field].levels, field)
-        return factors
+        rows = np.flatnonzero(used).tolist()
+        return {
+            field: Factor.of(name, [cells[row] or "n/a" for row in rows])
+            for field, (name, cells) in self.labels.items()
+            if field != "sessions"
+        }
 
     def keys(self, used: Mask) -> tuple[pa.Table, Indices]:
         """The used rows' keys, and a number for each one's subject."""
@@ -139,6 +121,58 @@ def by_column(gaps: Mapping[str, Mask]) -> str:
     return shown + (
         f", and {len(counts) - 12:,} more columns have gaps" if len(counts) > 12 else ""
     )
+
+
+def _checked(labels: Mapping[str, Label | None], catalogue: Catalogue) -> dict[str, Label]:
+    """The given labels, with their columns spelt as their datasets have them."""
+    checked = {}
+    for field, label in labels.items():
+        if label:
+            column = require_column(catalogue(label.dataset), label.column, f"{field}.column")
+            checked[field] = label.model_copy(update={"column": column})
+    return checked
+
+
+def _repeats(labels: Mapping[str, Label], catalogue: Catalogue) -> dict[KeyRole, str]:
+    """The columns that the spec says tell repeats apart. One that is a key keeps its role."""
+    repeats: dict[KeyRole, str] = {}
+    for field, role in REPEAT_LABELS.items():
+        if label := labels.get(field):
+            keys = catalogue(label.dataset).labels.keys
+            own = next((own for own, key in keys.items() if key.column == label.column), role)
+            repeats[own] = label.column
+    repeats.pop("id", None)
+    return repeats
+
+
+def _line_up(
+    sources: Mapping[str, Source], optional: str, repeats: Mapping[KeyRole, str], by_position: bool
+) -> tuple[Joined, dict[str, Indices], list[str]]:
+    """The join, each field's row for every joined row, and notices."""
+    sides = [(field.split(".")[0], source) for field, source in sources.items()]
+    leading = {source for side, source in sides if side == "x"}
+    required = dict.fromkeys(source for side, source in sides if side != optional)
+    distinct = list(required | dict.fromkeys(sources.values()))
+    paired, notices = with_borrowed_ids(distinct, by_position)
+    joined = join(paired, len(leading), len(required), repeats)
+    rows = {field: joined.rows[distinct.index(source)] for field, source in sources.items()}
+    return joined, rows, [*joined.notices, *notices]
+
+
+def _reserved(
+    source: Source, block: Block, labels: Mapping[str, Label], repeats: Mapping[KeyRole, str]
+) -> list[str]:
+    """The columns of a block's dataset that the job uses as keys or labels."""
+    names = [
+        label.column
+        for field, label in labels.items()
+        if field not in DESCRIPTIVE_LABELS and label.dataset == block.dataset
+    ]
+    keys = (find_column(source.dataset, name) for name in repeats.values())
+    own_id = (
+        source.columns.get("id") if source.columns.get("id") != source.dataset.id_column else None
+    )
+    return [*names, *filter(None, [own_id, *keys])]
 
 
 def _by_field(side: str, blocks: Blocks | None) -> dict[str, Block]:

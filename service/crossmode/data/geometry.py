@@ -9,12 +9,14 @@ import lzma
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from crossmode.core.arrays import Indices
 
 EDGE_SEPARATOR = "~"
 TIME_SEPARATOR = "@"
+AFFINE_TOLERANCE_MM = 1e-3
 
 
 class Shape(BaseModel, frozen=True, use_attribute_docstrings=True):
@@ -30,6 +32,15 @@ class Grid(Shape, frozen=True):
     """The 4 × 4 matrix from voxel indices to millimetres."""
     space: int = 2
     """NIfTI's code for those coordinates: 1 scanner, 2 aligned, 3 Talairach, 4 MNI."""
+
+    def difference(self, other: "Grid") -> str | None:
+        """How its voxels lie elsewhere than the other's, if they do."""
+        if self.shape != other.shape:
+            return " voxels against ".join(" × ".join(map(str, g.shape)) for g in (self, other))
+        if np.allclose(self.affine, other.affine, rtol=0, atol=AFFINE_TOLERANCE_MM):
+            return None
+        affines = (np.round(grid.affine[:3], 3).tolist() for grid in (self, other))
+        return " against ".join(f"affine {affine}" for affine in affines)
 
 
 class Edges(Shape, frozen=True):

@@ -2,7 +2,6 @@
 
 import re
 import string
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossmode.core.arrays import Indices, Mask
+from crossmode.data.dataset import KeyRole
+from crossmode.errors import listing
 
 _DIGITS = re.compile(r"([0-9]+)")
-_BIDS_PREFIX = re.compile(r"^(sub|ses|run)[-_]")
-_PUNCTUATION = re.compile(r"[\W_]+")
-_LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
-_WHOLE_FLOAT = re.compile(r"^([0-9]+)\.0$")
-_PARTED_DIGITS = re.compile(r"[0-9][\W_]+[0-9]")
+_BIDS_PREFIXES: dict[KeyRole, str] = {"id": "sub", "session": "ses", "run": "run"}
 
 
 def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
@@ -28,13 +25,24 @@ def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
     ], text
 
 
-def loose_spelling(text: str) -> str:
-    """An id without its case, `sub-` prefix, punctuation and leading zeros."""
-    return _LEADING_ZEROS.sub("", _PUNCTUATION.sub("", _bare(text)))
+def loose_spellings(texts: pa.Array, role: KeyRole = "id") -> pa.Array:
+    """Ids without their case, `sub-` prefix, punctuation and leading zeros."""
+    bare = _without(_lowered(texts), r"[^\pL\pN]+")
+    if prefix := _BIDS_PREFIXES.get(role):
+        bare = _without(bare, f"^({prefix})+")
+    return _unpadded(bare)
 
 
-def _bare(text: str) -> str:
-    return _BIDS_PREFIX.sub("", _WHOLE_FLOAT.sub(r"\1", text.casefold()))
+def _lowered(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_lower(texts), r"^([0-9]+)\.0$", r"\1")
+
+
+def _without(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.replace_substring_regex(texts, pattern, "")
+
+
+def _unpadded(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, r"(^|[^0-9])0+([0-9])", r"\1\2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +51,10 @@ class Matched:
     codes: list[Indices]
     # By code, as the first column that has it spells it.
     names: pa.Array
-    # Pairs of different spellings that were taken as one.
-    merged: list[tuple[str, str]]
-    # Spellings that are alike, but not one-to-one, and so stay apart.
-    ambiguous: list[str]
+    notices: list[str]
 
 
-def match(columns: list[pa.Array]) -> Matched:
+def match(columns: list[pa.Array], role: KeyRole) -> Matched:
     """Give equal numbers to the cells, in any of the columns, that name the same thing."""
     encoded = pa.concat_arrays(columns).dictionary_encode()
     spellings = encoded.dictionary
@@ -60,45 +65,55 @@ def match(columns: list[pa.Array]) -> Matched:
     present = np.zeros((len(columns), empty + 1), dtype=bool)
     for row, codes in zip(present, exact, strict=True):
         row[codes] = True
-    first, merged, ambiguous = _merge_spellings(spellings, present[:, :empty])
+    first, notices = _merge_spellings(spellings, present[:, :empty], role)
     order = _sorted(spellings)
     rank = np.zeros(empty + 1, dtype=np.intp)
     rank[order] = np.arange(1, empty + 1)
     code = np.append(rank[first], 0)
     names = pa.concat_arrays([pa.nulls(1, pa.string()), spellings.take(order)])
-    return Matched([code[codes] for codes in exact], names, merged, ambiguous)
+    return Matched([code[codes] for codes in exact], names, notices)
 
 
 def _merge_spellings(
-    spellings: pa.Array, present: Mask
-) -> tuple[Indices, list[tuple[str, str]], list[str]]:
-    first = np.arange(len(spellings))
-    merged: list[tuple[str, str]] = []
-    ambiguous: list[str] = []
+    spellings: pa.Array, present: Mask, role: KeyRole
+) -> tuple[Indices, list[str]]:
+    """For each spelling, the first one that is alike, if no column has two of their kind."""
+    own = np.arange(len(spellings))
     if present.all():
-        return first, merged, ambiguous
-    texts = spellings.to_pylist()
-    alike = defaultdict(list)
-    for index, text in enumerate(texts):
-        alike[loose_spelling(text)].append(index)
-    owners = [frozenset(np.flatnonzero(c)) for c in present.T] if len(alike) < len(texts) else []
-    for members in alike.values():
-        if len(members) == 1 or all(len(owners[i]) == len(present) for i in members):
-            continue
-        names = [texts[index] for index in members]
-        seen = [owner for index in members for owner in owners[index]]
-        if len(seen) == len(set(seen)) and _parted_alike(names):
-            first[members] = members[0]
-            merged.append((names[0], names[1]))
-        else:
-            ambiguous += names
-    return first, merged, ambiguous
+        return own, []
+    kind = _numbered(loose_spellings(spellings, role))
+    first = np.unique(kind, return_index=True)[1][kind]
+    clashes = _parted_otherwise(spellings, kind)
+    for row in present:
+        clashes |= np.bincount(kind[row], minlength=len(clashes)) > 1
+    first = np.where(clashes[kind], own, first)
+    notices = []
+    if len(merged := np.flatnonzero(first != own)):
+        notices.append(
+            f"{len(np.unique(first[merged])):,} {role}s were matched across different spellings, "
+            f"such as '{spellings[first[merged[0]]]}' and '{spellings[merged[0]]}'."
+        )
+    if (doubtful := clashes[kind] & np.isin(kind, kind[~present.all(axis=0)])).any():
+        notices.append(
+            f"The {role}s {listing(spellings.filter(doubtful))} are alike but not one-to-one, so "
+            "they were matched only where their spelling is the same."
+        )
+    return first, notices
 
 
-def _parted_alike(names: list[str]) -> bool:
-    """1-12 may be 112 elsewhere, but it is never 11-2."""
-    parted = [_bare(name) for name in names if _PARTED_DIGITS.search(_bare(name))]
-    return len({tuple(n.lstrip("0") for n in _DIGITS.findall(name)) for name in parted}) <= 1
+def _parted_otherwise(spellings: pa.Array, kind: Indices) -> Mask:
+    """The kinds whose digits are parted in two ways: 1-12 may be 112, but it is never 11-2."""
+    is_parted = pc.match_substring_regex(spellings, r"[0-9][^\pL\pN]+[0-9]")
+    parted = _unpadded(_without(_lowered(spellings.filter(is_parted)), "^[^0-9]+|[^0-9]+$"))
+    ways = _numbered(pc.replace_substring_regex(parted, "[^0-9]+", " "))
+    kinds = kind[np.asarray(is_parted)]
+    one_way = np.zeros(kind.max() + 1, dtype=np.intp)
+    one_way[kinds] = ways
+    return np.bincount(kinds[one_way[kinds] != ways], minlength=len(one_way)) > 0
+
+
+def _numbered(texts: pa.Array) -> Indices:
+    return np.asarray(texts.dictionary_encode().indices, dtype=np.intp)
 
 
 def _sorted(spellings: pa.Array) -> Indices:

@@ -9,15 +9,14 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from crossmode.core.arrays import Indices
+from crossmode.core.arrays import Indices, Mask
 from crossmode.data.dataset import KeyRole
-from crossmode.data.ids import loose_spelling, match
+from crossmode.data.ids import match
+from crossmode.data.mismatches import no_overlap, no_shared_repeats, repeated_ids
 from crossmode.data.sources import Source
-from crossmode.errors import InvalidInputError, listing
 
 # Key codes by role, for some rows.
 Codes = dict[KeyRole, Indices]
-MOST_COLUMNS_TRIED_AS_IDS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,59 +33,90 @@ class Joined:
     notices: list[str]
 
     def keys(self, codes: Codes) -> pa.Table:
-        return pa.table({role: self.names[role].take(codes[role]) for role in self.names})
+        return pa.table(_spelt({role: codes[role] for role in self.names}, self.names))
 
 
-def join(sources: list[Source], required: int, declared: Collection[KeyRole]) -> Joined:
-    """The first `required` sources decide the rows; the others are looked up."""
-    codes: list[Codes] = [{} for _ in sources]
-    names, notices = {}, []
-    for role in get_args(KeyRole):
-        owners = [i for i, s in enumerate(sources) if role in s.keys and role not in s.pinned]
-        if not owners:
-            continue
-        matched = match([sources[i].keys[role] for i in owners])
-        if (
-            role == "id"
-            or role in declared
-            or _matters(sources, codes, owners, matched.codes, required)
-        ):
-            names[role] = matched.names
-            for owner, column in zip(owners, matched.codes, strict=True):
-                codes[owner][role] = column
-            notices += _spelling_notices(matched.merged, matched.ambiguous)
+def join(
+    sources: list[Source], leading: int, required: int, declared: Collection[KeyRole]
+) -> Joined:
+    """The first `required` sources decide the rows; the others are looked up.
+
+    Only the `leading` sources, which are X, may repeat a subject by a key that is not `declared`.
+    """
+    codes, names, notices = _encode_keys(sources, required, declared)
     offered = [np.flatnonzero(s.kept & (c["id"] > 0)) for s, c in zip(sources, codes, strict=True)]
     has = np.zeros((len(sources), len(names["id"])), dtype=bool)
     for index, rows in enumerate(offered):
         has[index, codes[index]["id"][rows]] = True
+        if index and not (has[: min(index, required)].all(axis=0) & has[index]).any():
+            raise no_overlap(sources[:index], sources[index])
     shared = np.logical_and.reduce(has[:required])
-    for index in range(1, len(sources)):
-        if not (has[: min(index, required)].all(axis=0) & has[index]).any():
-            raise _no_overlap(sources[:index], sources[index])
     offered = [rows[shared[c["id"][rows]]] for rows, c in zip(offered, codes, strict=True)]
-    for source, own, rows in zip(sources, codes, offered, strict=True):
-        _refuse_repeats(source, _take(own, rows), rows)
+    offers = list(map(_take, codes, offered))
+    for source, own, rows in zip(sources, offers, offered, strict=True):
+        _refuse(source, rows[_indistinct(own, declared)])
 
-    joined, found = _take(codes[0], offered[0]), [offered[0]]
-    for index in range(1, required):
-        own = _take(codes[index], offered[index])
+    joined, found = offers[0], [offered[0]]
+    for index, own in enumerate(offers[1:required], start=1):
         left, right = _pairs(joined, own)
         if not len(left):
-            raise _no_shared_repeats(sources[index], joined, own, names)
+            raise no_shared_repeats(sources[index], _spelt(own, names), _spelt(joined, names))
+        allowed = [own[role][right] for role in own if index < leading or role in declared]
+        crossed = _recurs([left]) & _recurs([right])
+        _refuse(sources[index], offered[index][right[crossed | _recurs([left, *allowed])]])
         joined = _take(own, right) | _take(joined, left)
         found = [*(rows[left] for rows in found), offered[index][right]]
     order = np.lexsort([joined[role] for role in reversed(names) if role in joined])
     joined, found = _take(joined, order), [rows[order] for rows in found]
-    for index in range(required, len(sources)):
-        left, right = _pairs(joined, _take(codes[index], offered[index]))
-        if len(np.unique(left)) < len(left):
-            raise _repeated(sources[index], offered[index][right[1:][np.diff(left) == 0]])
+    for index, own in enumerate(offers[required:], start=required):
+        left, right = _pairs(joined, own)
+        _refuse(sources[index], offered[index][right[_recurs([left])]])
         found.append(np.full(len(order), -1))
         found[-1][left] = offered[index][right]
 
     names = {role: column for role, column in names.items() if role in joined}
     leftover, reasons = _leftover(sources[:required], codes, found, has, list(names))
     return Joined(joined, names, found, leftover, reasons, notices)
+
+
+def _encode_keys(
+    sources: list[Source], required: int, declared: Collection[KeyRole]
+) -> tuple[list[Codes], dict[KeyRole, pa.Array], list[str]]:
+    """Each source's codes for the keys that matter, and the names of those codes."""
+    codes: list[Codes] = [{} for _ in sources]
+    names, notices = {}, []
+    for role in get_args(KeyRole):
+        if not (owners := _owners(sources, role, role in declared)):
+            continue
+        matched = match([sources[owner].keys[role] for owner in owners], role)
+        if role in ("id", *declared) or _matters(sources, codes, owners, matched.codes, required):
+            names[role] = matched.names
+            notices += matched.notices
+            for owner, column in zip(owners, matched.codes, strict=True):
+                codes[owner][role] = column
+    return codes, names, notices
+
+
+def _owners(sources: list[Source], role: KeyRole, is_declared: bool) -> list[int]:
+    """The sources that join by this key."""
+    owners = [i for i, s in enumerate(sources) if role in s.keys and role not in s.pinned]
+    # The scans of one session go with that session's scores, where there are several to pick from.
+    if role in sources[0].pinned and not is_declared and any(_repeats(sources[i]) for i in owners):
+        owners.insert(0, 0)
+    # A scanner's runs have nothing to do with the repeats of a form.
+    if role == "run" and owners:
+        column = sources[owners[0]].columns.get(role)
+        return [owner for owner in owners if sources[owner].columns.get(role, column) == column]
+    return owners
+
+
+def _repeats(source: Source) -> bool:
+    ids = source.keys["id"].filter(source.kept).drop_null()
+    return len(ids.unique()) < len(ids)
+
+
+def _spelt(codes: Codes, names: dict[KeyRole, pa.Array]) -> dict[KeyRole, pa.Array]:
+    return {role: names[role].take(column) for role, column in codes.items()}
 
 
 def _take(codes: Codes, rows: Indices) -> Codes:
@@ -101,6 +131,27 @@ def _combined(columns: Iterable[Indices]) -> Indices:
         )[1],
         columns,
     )
+
+
+def _recurs(columns: Iterable[Indices]) -> Mask:
+    """The rows whose combination of codes is another row's too."""
+    keys = _combined(columns)
+    return np.bincount(keys)[keys] > 1
+
+
+def _indistinct(codes: Codes, declared: Collection[KeyRole]) -> Mask:
+    """Rows with the same keys, counting one that lacks a key as the same as those that have it."""
+    same = _recurs(codes.values())
+    for role, column in codes.items():
+        if role not in declared and not column.all():
+            others = _combined(codes[other] for other in codes if other != role)
+            same |= _recurs([others]) & np.isin(others, others[column == 0])
+    return same
+
+
+def _refuse(source: Source, repeated: Indices) -> None:
+    if len(repeated):
+        raise repeated_ids(source, repeated)
 
 
 def _matters(
@@ -155,89 +206,3 @@ def _leftover(
             reasons.setdefault((key, seen[key]), reason if key[0] else "no id")
     keys = np.array([key for key, _ in reasons], dtype=np.intp).reshape(-1, len(roles))
     return dict(zip(roles, keys.T, strict=True)), list(reasons.values())
-
-
-def _spelling_notices(merged: list[tuple[str, str]], ambiguous: list[str]) -> list[str]:
-    notices = []
-    if merged:
-        notices.append(
-            f"{len(merged):,} ids were matched across different spellings, such as "
-            f"'{merged[0][0]}' and '{merged[0][1]}'."
-        )
-    if ambiguous:
-        notices.append(
-            f"The ids {listing(ambiguous)} are alike but not one-to-one, so they were matched only "
-            "where their spelling is the same."
-        )
-    return notices
-
-
-def _refuse_repeats(source: Source, codes: Codes, rows: Indices) -> None:
-    keys = _combined(codes.values())
-    if len(repeated := rows[np.bincount(keys)[keys] > 1]):
-        raise _repeated(source, repeated)
-
-
-def _repeated(source: Source, rows: Indices) -> InvalidInputError:
-    return InvalidInputError(
-        f"The dataset of `{source.field}` has more than one row for the ids "
-        f"{listing(source.keys['id'].take(rows).unique())}. Keep one row of each with `where`, or "
-        "name the column that tells them apart as `sessions` or `conditions`.",
-        source.field,
-    )
-
-
-def _no_shared_repeats(
-    source: Source, joined: Codes, own: Codes, names: dict[KeyRole, pa.Array]
-) -> InvalidInputError:
-    sides = "; ".join(
-        f"its {role}s are {listing(names[role].take(np.unique(own[role])))} and theirs are "
-        f"{listing(names[role].take(np.unique(joined[role])))}"
-        for role in own
-        if role in joined and role != "id"
-    )
-    return InvalidInputError(
-        f"`{source.field}` shares subjects with the other data, but no row: {sides}. Name them "
-        "alike, or pick one on either side with `where`.",
-        source.field,
-    )
-
-
-def _no_overlap(earlier: list[Source], source: Source) -> InvalidInputError:
-    ids = [_loose_ids(other) for other in earlier]
-    own = _loose_ids(source)
-    other = next(
-        (o for o, theirs in zip(earlier, ids, strict=True) if not own & theirs), earlier[0]
-    )
-    hints = [
-        f"The column '{name}' of `{side.field}` would match: name it as that block's `id_column`."
-        for side, wanted in ((source, _loose_ids(other)), (other, own))
-        if (name := _best_id_column(side, wanted))
-    ]
-    shown = [listing(s.keys["id"].filter(s.kept).drop_null().unique(), 4) for s in (other, source)]
-    return InvalidInputError(
-        f"No subject id is shared by all the data: `{other.field}` has {shown[0]}, and "
-        f"`{source.field}` has {shown[1]}. "
-        + (" ".join(hints) or "Check that they describe the same subjects, under the same ids."),
-        source.field,
-    )
-
-
-def _loose_ids(source: Source) -> set[str]:
-    return set(map(loose_spelling, source.keys["id"].filter(source.kept).drop_null().to_pylist()))
-
-
-def _best_id_column(source: Source, wanted: set[str]) -> str | None:
-    dataset = source.dataset
-    whole = np.flatnonzero((dataset.ranges[1:] == np.round(dataset.ranges[1:])).all(axis=0))
-    candidates = [
-        *dataset.labels.text,
-        *(dataset.columns[i] for i in whole[:MOST_COLUMNS_TRIED_AS_IDS]),
-    ]
-    overlap = {
-        name: len(wanted.intersection(map(loose_spelling, set(filter(None, dataset.cells(name))))))
-        for name in [*filter(None, [dataset.id_column]), *candidates]
-        if name != source.id_column and name not in dataset.labels.bookkeeping
-    }
-    best = max(overlap, key=overlap.__getitem__, default=None)
-    return best if best and 2 * overlap[best] >= min(len(wanted), dataset.n_rows) else None

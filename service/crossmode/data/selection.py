@@ -2,11 +2,13 @@
 
 import difflib
 import fnmatch
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from crossmode.data.blocks import Block
 from crossmode.data.dataset import Dataset
+from crossmode.data.spellings import respelt_names
 from crossmode.errors import InvalidInputError, listing
 
 MOST_NAMES_COMPARED = 5_000
@@ -20,6 +22,8 @@ class Selection:
     # Those of them that the block declares to be quantities.
     numeric: set[str]
     notices: list[str]
+    # Those of them that are categories only because they hold text.
+    presumed: frozenset[str] = frozenset()
 
 
 def select(
@@ -30,8 +34,11 @@ def select(
     The default and glob patterns pass over bookkeeping, the columns that the job uses as `labels`
     and, unless `take_text`, columns of text.
     """
-    named = set(block.columns or ())
-    if ids := named & {dataset.id_column, block.id_column}:
+    named = set(_respelt(dataset, block.columns or []))
+    if ids := named & {
+        dataset.id_column,
+        block.id_column and find_column(dataset, block.id_column),
+    }:
         raise InvalidInputError(
             f"{listing(ids)} holds the subjects' ids, so it cannot be part of `{field}`.",
             f"{field}.columns",
@@ -52,41 +59,59 @@ def select(
         columns = [name for name in columns if name not in dropped]
     words = {name for name in dataset.labels.text if not dataset.ranges[0, dataset.positions[name]]}
     words |= {key.column for key in dataset.labels.keys.values()}
+    words = words.intersection(columns)
     passed = set() if take_text else words - named - declared
-    skipped = (
-        [name for name in columns if name in passed] if passed & dataset.labels.text.keys() else []
-    )
     notices = []
     # A table with nothing but text is a table of categories.
-    if 0 < len(skipped) < len(columns):
-        columns = [name for name in columns if name not in passed]
-        notices.append(f"`{field}` leaves out the text columns {listing(skipped)}.")
+    if 0 < len(passed) < len(columns):
+        skipped = listing(name for name in columns if name in passed)
+        notices.append(f"`{field}` leaves out the text columns {skipped}.")
+        columns, words = [name for name in columns if name not in passed], words - passed
     if not columns:
         raise InvalidInputError(
-            f"`{field}` selects no column. Its dataset has {listing(dataset.columns)}.", field
+            f"`{field}` selects no column. Its dataset has {listing(dataset.names)}.", field
         )
-    return Selection(columns, (words | declared).intersection(columns), numeric, notices)
+    categorical = words | declared.intersection(columns) if declared else words
+    return Selection(columns, categorical, numeric, notices, frozenset(words - declared))
 
 
 def expand(dataset: Dataset, patterns: Iterable[str], field: str) -> list[str]:
     """The columns that these names or glob patterns stand for, each once."""
     columns: list[str] = []
-    for pattern in patterns:
-        found = [pattern] if dataset.has(pattern) else fnmatch.filter(dataset.columns, pattern)
-        if not found:
-            raise unknown_column(dataset, pattern, field)
+    for pattern in _respelt(dataset, list(patterns)):
+        if not (found := [pattern] if dataset.has(pattern) else _matching(dataset, pattern)):
+            raise _unknown_column(dataset, pattern, field)
         columns += found
     return list(dict.fromkeys(columns))
 
 
+def find_column(dataset: Dataset, name: str) -> str | None:
+    """The name as the dataset spells it."""
+    [name] = _respelt(dataset, [name])
+    return name if dataset.has(name) else None
+
+
 def require_column(dataset: Dataset, name: str, field: str) -> str:
-    if not dataset.has(name):
-        raise unknown_column(dataset, name, field)
-    return name
+    if (found := find_column(dataset, name)) is None:
+        raise _unknown_column(dataset, name, field)
+    return found
 
 
-def unknown_column(dataset: Dataset, name: str, field: str) -> InvalidInputError:
-    known = [*(key.column for key in dataset.labels.keys.values()), *dataset.columns]
+def _respelt(dataset: Dataset, names: list[str]) -> list[str]:
+    return names if all(map(dataset.has, names)) else respelt_names(names, dataset.names)
+
+
+def _matching(dataset: Dataset, pattern: str) -> list[str]:
+    """In the pattern's own case if any column has that, else in any."""
+    if exact := fnmatch.filter(dataset.columns, pattern):
+        return exact
+    is_glob = not set("*?[").isdisjoint(pattern)
+    any_case = re.compile(fnmatch.translate(pattern), re.IGNORECASE)
+    return list(filter(any_case.match, dataset.columns)) if is_glob else []
+
+
+def _unknown_column(dataset: Dataset, name: str, field: str) -> InvalidInputError:
+    known = dataset.names
     folded = {column.casefold(): column for column in known[:MOST_NAMES_COMPARED]}
     close = [folded[near] for near in difflib.get_close_matches(name.casefold()[:200], folded)]
     hint = f"Did you mean {listing(close)}?" if close else f"It has {listing(known)}."

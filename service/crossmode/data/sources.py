@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from crossmode.core.arrays import Mask
-from crossmode.data.blocks import Catalogue, KeyedReference, Label
-from crossmode.data.dataset import Cells, Dataset, KeyRole, number_text
-from crossmode.data.selection import require_column
+from crossmode.data.blocks import Catalogue, KeyedReference
+from crossmode.data.dataset import Dataset, KeyRole, number_text
+from crossmode.data.selection import find_column, require_column
+from crossmode.data.spellings import matching_levels, unified
 from crossmode.errors import InvalidInputError, listing
 
 
@@ -18,27 +19,23 @@ class Source:
     # The first spec field that uses these rows.
     field: str
     dataset: Dataset
-    id_column: str | None
+    # The column of each key.
+    columns: dict[KeyRole, str]
     # A cell for every row of the dataset.
     keys: dict[KeyRole, pa.Array]
-    # The keys that `where` fixes at one value. They tell no rows apart.
+    # The keys that `where` fixes at one value, or leaves empty. They tell no rows apart.
     pinned: set[KeyRole]
     kept: Mask
 
 
 def open_sources(
-    references: Mapping[str, KeyedReference], repeats: Mapping[KeyRole, Label], catalogue: Catalogue
+    references: Mapping[str, KeyedReference], repeats: Mapping[KeyRole, str], catalogue: Catalogue
 ) -> dict[str, Source]:
     """A source for each field; fields with the same rows share one.
 
     A reference with no `id_column` or `where` takes that of the first one to the same dataset.
-    `repeats` names the columns that the spec declares to be sessions or conditions.
+    `repeats` names the columns that the spec declares to be sessions, runs or conditions.
     """
-    extra = {
-        role: label.column
-        for role, label in repeats.items()
-        if all(key.column != label.column for key in catalogue(label.dataset).labels.keys.values())
-    }
     first: dict[str, KeyedReference] = {}
     distinct: dict[str, Source] = {}
     sources = {}
@@ -50,7 +47,7 @@ def open_sources(
             where=earlier.where if given.where is None else given.where,
         )
         if (identity := reference.model_dump_json()) not in distinct:
-            distinct[identity] = _source(field, catalogue(given.dataset), reference, extra)
+            distinct[identity] = _source(field, catalogue(given.dataset), reference, repeats)
         sources[field] = distinct[identity]
     return sources
 
@@ -87,43 +84,59 @@ def with_borrowed_ids(sources: list[Source], by_position: bool) -> tuple[list[So
 
 
 def _source(
-    field: str, dataset: Dataset, reference: KeyedReference, extra: Mapping[KeyRole, str]
+    field: str, dataset: Dataset, reference: KeyedReference, repeats: Mapping[KeyRole, str]
 ) -> Source:
     columns = {role: key.column for role, key in dataset.labels.keys.items()}
-    columns |= {role: name for role, name in extra.items() if dataset.has(name)}
+    for role, name in repeats.items():
+        if (found := find_column(dataset, name)) and found not in columns.values():
+            columns[role] = found
     if reference.id_column:
         columns["id"] = require_column(dataset, reference.id_column, f"{field}.id_column")
-    where = reference.where or {}
+    where = {
+        require_column(dataset, name, f"{field}.where"): wanted
+        for name, wanted in (reference.where or {}).items()
+    }
     kept = np.ones(dataset.n_rows, dtype=bool)
     for name, wanted in where.items():
-        kept &= _among(dataset, require_column(dataset, name, f"{field}.where"), wanted, field)
+        kept &= _among(dataset, name, wanted, field)
     if not kept.any():
         raise InvalidInputError(
             f"No row meets all the conditions of `{field}.where` at once.", f"{field}.where"
         )
-    keys = {role: pa.array(dataset.cells(name), pa.string()) for role, name in columns.items()}
-    pinned = {role for role, name in columns.items() if len(where.get(name, ())) == 1} - {"id"}
-    return Source(field, dataset, columns.get("id"), keys, pinned, kept)
+    keys, pinned = {}, set[KeyRole]()
+    for role, name in columns.items():
+        cells = dataset.cells(name)
+        keys[role] = pa.array(cells if role == "id" else unified(cells), pa.string())
+        is_empty = keys[role].filter(kept).null_count == kept.sum()
+        if role != "id" and (is_empty or len(where.get(name, ())) == 1):
+            pinned.add(role)
+    return Source(field, dataset, columns, keys, pinned, kept)
 
 
 def _among(
     dataset: Dataset, name: str, wanted: list[str | int | float | bool | None], field: str
 ) -> Mask:
-    cells: Cells = dataset.cells(name)
+    cells = dataset.cells(name)
     present = dict.fromkeys(cells)
+    texts = list(map(_as_cell, wanted))
+    found = matching_levels(texts, list(filter(None, present)))
     accepted: set[str | None] = set()
-    for value in wanted:
-        if isinstance(value, str) or value is None:
-            spellings = {value or None} & present.keys()
-        else:
-            # The number 1 also stands for a cell written 01.
-            number = str(int(value)) if isinstance(value, int) else number_text(value)
-            spellings = {cell for cell in present if cell and number in (cell, cell.lstrip("0"))}
-        if not spellings:
+    for value, text in zip(wanted, texts, strict=True):
+        # Ids that differ in case may be two subjects.
+        exact = {text or None} & present.keys()
+        if not (
+            spellings := exact if exact and name == dataset.id_column else exact | {*found[text]}
+        ):
             raise InvalidInputError(
                 f"No row has {listing([value])} in the column '{name}', which holds "
-                f"{listing(cell for cell in present if cell)}.",
+                f"{listing(filter(None, present))}.",
                 f"{field}.where",
             )
         accepted |= spellings
     return np.array([cell in accepted for cell in cells], dtype=bool)
+
+
+def _as_cell(value: str | int | float | bool | None) -> str:
+    if isinstance(value, int):
+        return str(int(value))
+    return (number_text(value) if isinstance(value, float) else value) or ""

@@ -11,7 +11,7 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import Confounds
 from crossmode.core.tiles import TiledMatrix
 from crossmode.data.dataset import Cells
-from crossmode.data.geometry import Geometry
+from crossmode.data.geometry import Geometry, Grid
 from crossmode.data.ids import natural_order
 
 
@@ -67,6 +67,9 @@ class Inputs(BaseModel, frozen=True):
     confound_squares: bool = False
     confound_interactions: bool = False
     impute: bool = False
+    # Names such as voxel_5_5_9 and column_7 are only positions: in this grid, or among this many.
+    grid: Grid | None = None
+    n_numbered: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

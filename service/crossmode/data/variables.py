@@ -7,7 +7,9 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.confounds import Confounds
-from crossmode.data.columns import Columns, refuse_case_variants
+from crossmode.data.columns import Columns
+from crossmode.data.dataset import Cells, number_text
+from crossmode.data.spellings import matching_levels, respelt_names
 from crossmode.data.subjects import Factor, Schema
 from crossmode.errors import InvalidInputError, listing
 
@@ -37,19 +39,14 @@ class Variables:
                 block.refuse_undeclared_categories(quantities, values)
             for place, name in enumerate(columns):
                 if name in categorical:
-                    factor = Factor.of(name, block.cells(name))
-                    refuse_case_variants(name, factor.levels, block.field)
+                    factor = Factor.of(name, block.categories(name))
+                    block.refuse_unlikely_category(name, factor.levels)
                     levels[name] = factor.levels
                     values = np.insert(values, place, _places(factor.codes), axis=1)
             parts.append(values)
-            known = block.dataset.labels.missing_codes
-            codes |= {name: known[name] for name in columns if name in known}
-        return cls(
-            names,
-            parts[0] if len(parts) == 1 else np.hstack([np.empty((n_rows, 0)), *parts]),
-            levels,
-            codes,
-        )
+            codes |= block.dataset.codes_of(columns)
+        values = parts[0] if len(parts) == 1 else np.hstack([np.empty((n_rows, 0)), *parts])
+        return cls(names, values, levels, codes)
 
     @classmethod
     def read_like(
@@ -59,33 +56,25 @@ class Variables:
         if not blocks:
             schema = Schema()
         owner = {name: block for block in reversed(blocks) for name in block.selection.columns}
-        if absent := [name for name in schema.variables if name not in owner]:
+        columns = respelt_names(schema.variables, owner)
+        if absent := [name for name in columns if name not in owner]:
             raise absent_columns(absent, blocks[0].field)
-        values = np.empty((n_rows, len(schema.variables)))
+        values = np.empty((n_rows, len(columns)))
         unseen = np.zeros(values.shape, dtype=bool)
         notices = []
-        for place, name in enumerate(schema.variables):
-            block, codes = owner[name], schema.missing_codes.get(name, [])
-            if name in schema.levels:
-                code: dict[str | None, int] = {v: i for i, v in enumerate(schema.levels[name])}
-                cells = block.cells(name)
-                new = {cell for cell in cells if cell and cell not in code} - {
-                    f"{c:g}" for c in codes
-                }
-                refuse_case_variants(name, [*schema.levels[name], *new], block.field)
-                values[:, place] = _places(np.array([code.get(cell, -1) for cell in cells]))
-                unseen[:, place] = [cell in new for cell in cells]
-                if new:
-                    notices.append(
-                        f"{unseen[:, place].sum():,} row(s) have a '{name}' that the model never "
-                        f"saw: {listing(sorted(new))}. As a confound, that gets the mean effect."
-                    )
-            else:
-                block.refuse_text_cells([name])
-                column = block.numbers([name])
-                column[np.isin(column, codes)] = np.nan
-                block.refuse_likely_codes([name], column)
-                values[:, place] = column[:, 0]
+        for place, (name, column) in enumerate(zip(schema.variables, columns, strict=True)):
+            block, codes = owner[column], schema.missing_codes.get(name, [])
+            if name not in schema.levels:
+                values[:, place] = _new_numbers(block, column, codes)
+                continue
+            cells = block.categories(column)
+            values[:, place], new = _new_levels(cells, schema.levels[name], codes)
+            unseen[:, place] = [cell in new for cell in cells]
+            if new:
+                notices.append(
+                    f"{unseen[:, place].sum():,} row(s) have a '{name}' that the model never "
+                    f"saw: {listing(sorted(new))}. As a confound, that gets the mean effect."
+                )
         return cls(schema.variables, values, schema.levels, schema.missing_codes), notices, unseen
 
     def take(self, rows: Mask, keep_levels: bool = False) -> Self:
@@ -112,16 +101,13 @@ class Variables:
         """The values, with an indicator column for each level of a categorical variable."""
         if not self.levels:
             return self.values
-        return np.hstack(
-            [
-                Factor(
-                    name, self.levels[name], np.nan_to_num(column, nan=-1).astype(np.intp)
-                ).indicators()
-                if name in self.levels
-                else column[:, None]
-                for name, column in zip(self.names, self.values.T, strict=True)
-            ]
-        )
+        return np.hstack(list(map(self._terms_of, self.names, self.values.T)))
+
+    def _terms_of(self, name: str, column: Floats) -> Floats:
+        if name not in self.levels:
+            return column[:, None]
+        codes = np.nan_to_num(column, nan=-1).astype(np.intp)
+        return Factor(name, self.levels[name], codes).indicators()
 
     def as_confounds(self, squares: bool, interactions: bool) -> Confounds:
         widths = [len(self.levels.get(name, [name])) for name in self.names]
@@ -140,6 +126,25 @@ def absent_columns(absent: list[str], field: str) -> InvalidInputError:
         f"{listing(absent, 20)}. Columns are matched by name.",
         field,
     )
+
+
+def _new_numbers(block: Columns, name: str, missing_codes: list[float]) -> Floats:
+    block.refuse_text_cells([name])
+    column = block.numbers([name])
+    column[np.isin(column, missing_codes)] = np.nan
+    block.refuse_likely_codes([name], column, new=True)
+    return column[:, 0]
+
+
+def _new_levels(
+    cells: Cells, levels: list[str], missing_codes: list[float]
+) -> tuple[Floats, set[str]]:
+    """Each cell's place among a model's levels, and the cells that are none of them."""
+    given = set(filter(None, cells)).difference(map(number_text, missing_codes))
+    place: dict[str | None, int] = {level: index for index, level in enumerate(levels)}
+    alike = matching_levels(given.difference(levels), levels)
+    place |= {cell: place[found[0]] for cell, found in alike.items() if len(found) == 1}
+    return _places(np.array([place.get(cell, -1) for cell in cells])), given.difference(place)
 
 
 def _places(codes: Indices) -> Floats:

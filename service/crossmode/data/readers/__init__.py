@@ -1,9 +1,12 @@
 """Readers turn an uploaded file into a dataset."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.formats import format_of, readable
+from crossmode.data.readers.missing import declared_codes
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 
@@ -23,7 +26,8 @@ def read_dataset(upload: Upload) -> Dataset:
     if dataset.n_rows == 0:
         raise InvalidInputError(f"'{name}' has no rows of data. Check the export.", "file")
     _refuse_infinities(dataset)
-    return dataset
+    codes = declared_codes(upload.options.missing_values)
+    return replace(dataset, labels=dataset.labels.model_copy(update={"declared_codes": codes}))
 
 
 def _refuse_infinities(dataset: Dataset) -> None:

@@ -38,6 +38,17 @@ def blank_codes(
     return found
 
 
+def declared_codes(missing_values: MissingValues) -> list[float] | dict[str, list[float]]:
+    """The user's numeric codes, for a model to apply to new subjects."""
+
+    def finite(markers: Iterable[str | float]) -> list[float]:
+        return [number for number in _numbers(markers) if np.isfinite(number)]
+
+    if isinstance(missing_values, list):
+        return finite(missing_values) or {}
+    return {name: finite(markers) for name, markers in (missing_values or {}).items()}
+
+
 def describe_codes(codes: Mapping[str, list[float]]) -> list[str]:
     columns: dict[float, list[str]] = {}
     for name, own in codes.items():

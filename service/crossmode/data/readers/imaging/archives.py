@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from crossmode.core.arrays import Floats
-from crossmode.data.dataset import Dataset, Key
+from crossmode.data.dataset import Dataset
 from crossmode.data.ids import natural_order
 from crossmode.data.readers import read_dataset
 from crossmode.data.readers.formats import is_table
@@ -14,6 +14,7 @@ from crossmode.data.readers.imaging.companions import refuse_volumes
 from crossmode.data.readers.imaging.conn import CONN_FILE, read_conn
 from crossmode.data.readers.imaging.connectomes import check_edges
 from crossmode.data.readers.imaging.contents import MATRIX_FILE, Contents, family, sort_members
+from crossmode.data.readers.imaging.measurements import keys_at
 from crossmode.data.readers.imaging.members import Member, open_archive, read_each
 from crossmode.data.readers.imaging.paths import entities, keys_of, scan_marks
 from crossmode.data.readers.imaging.scans import Scan, stacked
@@ -90,11 +91,7 @@ def _read_members(members: list[Member], confound_files: list[Member], upload: U
         from crossmode.data.readers.imaging.nifti import without_empty_voxels
 
         measurements = without_empty_voxels(measurements)
-    keys = {
-        role: Key(column=key.column, values=[key.values[index] for index in order])
-        for role, key in keys.items()
-    }
-    return measurements.keyed(keys, [notice])
+    return measurements.keyed(keys_at(keys, order), [notice])
 
 
 def _reader(kind: str | None, n_files: int, upload: Upload) -> Callable[[File], Scan]:
@@ -148,13 +145,6 @@ def _confounds(paths: list[str], files: list[Member], upload: Upload) -> dict[st
         )
     wanted = set(own.values())
     needed = [file for file in files if file in wanted]
-    values = dict(
-        zip(
-            needed,
-            read_each(
-                needed, partial(read_confounds, upload=upload, read_text=text_reader(upload))
-            ),
-            strict=True,
-        )
-    )
+    read = partial(read_confounds, upload=upload, read_text=text_reader(upload))
+    values = dict(zip(needed, read_each(needed, read), strict=True))
     return {path: values[file] for path, file in own.items() if file}

@@ -33,6 +33,7 @@ from crossmode.data.readers.imaging.variables import (
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables.names import heads_ids
 from crossmode.data.readers.upload import Upload
+from crossmode.data.spellings import respelt_names
 from crossmode.errors import InvalidInputError, listing
 
 TILE = 256
@@ -128,6 +129,7 @@ def _table(
 def _id_place(columns: list[str], id_column: str | None) -> int | None:
     if id_column is None:
         return 0 if heads_ids(columns[0]) else None
+    [id_column] = respelt_names([id_column], columns)
     if id_column not in columns:
         raise InvalidInputError(
             f"The file has no variable or column {listing([id_column])}. "

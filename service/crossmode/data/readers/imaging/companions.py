@@ -130,13 +130,12 @@ def _read_regions(file: File, limits: Limits) -> Regions:
 
 
 def _tabled_regions(table: Dataset, source: str) -> Regions:
-    headers = [*(key.column for key in table.labels.keys.values()), *table.columns]
-    columns = {header.lower(): table.cells(header) for header in headers}
+    columns = {header.lower(): table.cells(header) for header in table.names}
     numeric = {name for name, cells in columns.items() if all((c or "").isdigit() for c in cells)}
     names = next((columns[name] for name in NAME_COLUMNS if name in columns.keys() - numeric), None)
     if names is None:
         raise InvalidInputError(
-            f"{listing([source])} has no column of region names: it has {listing(headers)}. "
+            f"{listing([source])} has no column of region names: it has {listing(table.names)}. "
             "Call that column 'name'.",
             "regions",
         )

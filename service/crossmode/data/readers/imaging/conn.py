@@ -10,7 +10,7 @@ import numpy as np
 from crossmode.data.dataset import Cells, Dataset, Key
 from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects
 from crossmode.data.readers.imaging.containers import list_variables
-from crossmode.data.readers.imaging.measurements import Keys, distinct_names
+from crossmode.data.readers.imaging.measurements import distinct_names, keys_at
 from crossmode.data.readers.imaging.members import Member, read_each
 from crossmode.data.readers.imaging.scans import Scan, stacked
 from crossmode.data.readers.imaging.variables import Variable, dimensions
@@ -50,10 +50,7 @@ def read_conn(members: list[Member], upload: Upload) -> Dataset:
         for member in members
     ]
     rows = [(place, name) for own, name in zip(places, conditions, strict=True) for place in own]
-    keys: Keys = {
-        role: Key(column=key.column, values=[key.values[place] for place, _ in rows])
-        for role, key in subjects.items()
-    }
+    keys = keys_at(subjects, [place for place, _ in rows])
     if len(set(conditions)) > 1:
         keys["condition"] = Key(column="condition", values=[name for _, name in rows])
 

@@ -4,8 +4,6 @@ from crossmode.data.readers.imaging.variables import Variable
 from crossmode.data.readers.upload import File
 from crossmode.limits import Limits
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf")
-
 
 def list_variables(file: File, limits: Limits) -> list[Variable]:
     with file.path.open("rb") as opened:

@@ -30,6 +30,13 @@ class Measurements:
         return Dataset.of(self.values, labels, (*notices, *self.notices))
 
 
+def keys_at(keys: Keys, rows: list[int]) -> Keys:
+    return {
+        role: Key(column=key.column, values=[key.values[row] for row in rows])
+        for role, key in keys.items()
+    }
+
+
 def numbered(stem: str, count: int) -> list[str]:
     return [f"{stem}_{number}" for number in range(1, count + 1)]
 

@@ -4,9 +4,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +13,7 @@ from typing import IO, Any, Self, TypeVar
 
 from crossmode.data.readers.formats import readable
 from crossmode.data.readers.sizes import check_expanded
+from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import File
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
@@ -76,14 +75,9 @@ def read_each(members: Sequence[Member], read: Callable[[File], Outcome]) -> Ite
         file.path.unlink()
         return outcome
 
-    pending: deque[Future[Outcome]] = deque()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(THREADS) as pool:
-        for number, member in enumerate(members):
-            pending.append(pool.submit(read_and_remove, member.write(Path(folder) / str(number))))
-            if len(pending) > THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    with tempfile.TemporaryDirectory() as folder:
+        files = (member.write(Path(folder, str(number))) for number, member in enumerate(members))
+        yield from map_ahead(read_and_remove, files, THREADS, ahead=THREADS)
 
 
 def _zip_members(archive: zipfile.ZipFile, limits: Limits) -> list[Member]:

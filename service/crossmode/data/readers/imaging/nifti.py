@@ -23,7 +23,6 @@ from crossmode.data.readers.sizes import check_expanded, check_shape
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 
-AFFINE_TOLERANCE_MM = 1e-3
 MAX_VOXELS = 2**27
 MAX_HEADER_BYTES = 2**26
 
@@ -224,16 +223,8 @@ def _regions(
 
 
 def _check_grid(image: Nifti, grid: Grid, reference: str) -> None:
-    own = image.grid
-    if own.shape != grid.shape:
-        difference = f"{dimensions(own.shape)} voxels against {dimensions(grid.shape)}"
-    elif not np.allclose(own.affine, grid.affine, rtol=0, atol=AFFINE_TOLERANCE_MM):
-        difference = " against ".join(
-            f"affine {np.round(g.affine[:3], 3).tolist()}" for g in (own, grid)
+    if difference := image.grid.difference(grid):
+        raise InvalidInputError(
+            f"{listing([image.file.name])} and {listing([reference])} are on different grids: "
+            f"{difference}. Resample them to one grid."
         )
-    else:
-        return
-    raise InvalidInputError(
-        f"{listing([image.file.name])} and {listing([reference])} are on different grids: "
-        f"{difference}. Resample them to one grid."
-    )

@@ -11,12 +11,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from crossmode.data.readers.imaging.members import check_members
+from crossmode.data.readers.imaging.members import COPY_BYTES, check_members
 from crossmode.data.readers.imaging.variables import Array, Variable, dimensions
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
-COPY_BYTES = 2**20
 PICKLED = (
     "holds Python objects, which only pickle can read, and pickles are never loaded. "
     "Save text with .astype(str) and numbers with .astype(float)"

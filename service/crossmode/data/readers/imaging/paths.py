@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from crossmode.data.dataset import Cells, Key, KeyRole
 from crossmode.data.readers.imaging.companions import ordered_subjects, subjects_table
-from crossmode.data.readers.imaging.measurements import Keys
+from crossmode.data.readers.imaging.measurements import Keys, keys_at
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
 
@@ -122,10 +122,7 @@ def _by_table(paths: list[str], upload: Upload) -> Keys:
                 endings[ending].append(row)
         rows = [next((endings[e] for e in _endings(path) if e in endings), []) for path in paths]
         if all(len(found) == 1 for found in rows):
-            return {
-                role: Key(column=key.column, values=[key.values[found[0]] for found in rows])
-                for role, key in keys.items()
-            }
+            return keys_at(keys, [found[0] for found in rows])
     raise InvalidInputError(
         f"The file `subjects` has no column that names each file once, such as "
         f"{listing(paths[:1])}. Add one, or leave `subjects` out to take ids from the paths.",

@@ -150,18 +150,18 @@ def _without_missing(
 ) -> _Column:
     distinct = set(words)
     read = numbers_among(distinct)
-    others = distinct.difference(read)
+    others = distinct.difference(read) if read else distinct
     own = {""} | {marker.strip().casefold() for marker in markers or () if isinstance(marker, str)}
     either = own | USUAL_WORDS
-    missing = {word for word in others if word.casefold() in either}
+    missing = set(compress(others, map(either.__contains__, map(str.casefold, others))))
     # With the user's own markers, NA can be a category (North America), but never among numbers.
     if markers is not None and missing != others:
         missing = {word for word in missing if word.casefold() in own}
     if missing:
-        kept = [word not in missing for word in words]
-        rows, words = rows[kept], list(compress(words, kept))
+        kept = ~np.fromiter(map(missing.__contains__, words), bool, len(words))
+        rows, words = rows[kept], list(compress(words, kept.tolist()))
     marks = {mark for each in read.values() if (mark := each.mark)}
-    return _Column(place, rows, words, read, others - missing, marks)
+    return _Column(place, rows, words, read, others - missing if missing else others, marks)
 
 
 def _mark(

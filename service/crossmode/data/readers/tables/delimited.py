@@ -1,9 +1,7 @@
 """CSV, TSV and other delimited text, read in blocks on several threads."""
 
 import os
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, islice
 from typing import BinaryIO
@@ -21,6 +19,7 @@ from crossmode.data.readers.tables.layout import SAMPLE_ROWS
 from crossmode.data.readers.tables.parsing import BlockParser, Parsed, UnevenLineError
 from crossmode.data.readers.tables.splitting import whole_lines
 from crossmode.data.readers.tables.table import Table, Words
+from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
@@ -69,16 +68,8 @@ def _parse_ahead(parser: BlockParser, blocks: Iterator[bytes]) -> Iterator[Parse
     """Parse blocks in order, a few ahead of the consumer. A small file starts no thread."""
     first = list(islice(blocks, 3))
     if len(first) < 3:
-        yield from map(parser, first)
-        return
-    with ThreadPoolExecutor(THREADS) as pool:
-        waiting: deque[Future[Parsed]] = deque()
-        for block in chain(first, blocks):
-            waiting.append(pool.submit(parser, block))
-            if len(waiting) > BLOCKS_AHEAD:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        return map(parser, first)
+    return map_ahead(parser, chain(first, blocks), THREADS, BLOCKS_AHEAD)
 
 
 def _check_length(file: BinaryIO, width: int, options: TableOptions, limits: Limits) -> None:

@@ -15,6 +15,7 @@ from crossmode.data.readers.tables.layout import SAMPLE_COLUMNS, SAMPLE_ROWS, La
 from crossmode.data.readers.tables.names import ID_NAMES, SESSION_NAMES, columns_named
 from crossmode.data.readers.tables.parsing import BlockParser
 from crossmode.data.readers.tables.splitting import MAX_LINE_BYTES, Lines, split, whole_lines
+from crossmode.data.spellings import respelt_names
 from crossmode.limits import Limits
 
 # The head of a file with very long lines may stop at this many.
@@ -97,8 +98,9 @@ def _interpret(sample: bytes, name: str, options: TableOptions, limits: Limits) 
         chain.from_iterable(rows[line] for line in body[:MARK_ROWS]), delimiter
     )
     keys = {0, *columns_named(names or [], ID_NAMES + SESSION_NAMES)}
-    if names and options.id_column in names:
-        keys.add(names.index(options.id_column))
+    if names and options.id_column:
+        [id_column] = respelt_names([options.id_column], names)
+        keys.update([names.index(id_column)] if id_column in names else [])
     deceptive = np.zeros(width, dtype=bool)
     deceptive[list(keys)] = True
     parser = BlockParser(

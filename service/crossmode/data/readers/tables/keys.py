@@ -5,10 +5,11 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from crossmode.data.dataset import Cells
+from crossmode.data.dataset import ROW_COUNTER, Cells
 from crossmode.data.readers.tables.columns import Columns, has_fraction
 from crossmode.data.readers.tables.names import COUNTER_NAME, ID_NAMES, columns_named
 from crossmode.data.readers.tables.spelling import has_digit, tidy
+from crossmode.data.spellings import respelt_names
 from crossmode.errors import InvalidInputError, listing
 
 # A column with no telling name must count this many rows to be taken for a counter.
@@ -20,7 +21,7 @@ _NDA_RECORDS = ("collection_id", "dataset_id", "collection_title")
 
 
 def named_column(columns: Columns, name: str) -> int:
-    if (found := columns.find(tidy(name))) is not None:
+    if (found := columns.find(respelt_names([tidy(name)], columns.names)[0])) is not None:
         return found
     nearest = get_close_matches(name, columns.names[:2000], 3)
     raise InvalidInputError(
@@ -62,6 +63,9 @@ def _is_distinct_text(columns: Columns, column: int, strict: bool) -> bool:
     filled = [cell for cell in cells if cell is not None]
     if len(set(filled)) <= MOSTLY * len(cells) or has_fraction(numbers).any():
         return False
+    # In a row or two, any word is distinct: M and F, or two sites.
+    if len(cells) <= (2 if strict else 1) and not all(map(has_digit, filled)):
+        return False
     if strict:
         padded = all(map(str.isdigit, filled)) and len(set(map(len, filled))) == 1
         return padded or (bool(np.isnan(numbers).all()) and not any(map(_NOT_AN_ID.search, filled)))
@@ -88,7 +92,7 @@ def mark_counters(columns: Columns) -> None:
             small = 0 <= numbers.min() <= max(n_rows, 2) and numbers.max() <= 20 * n_rows
             if small and len(np.unique(numbers)) == n_rows:
                 found.add(column)
-    columns.bookkeeping.update(dict.fromkeys(found - columns.text, "a row counter"))
+    columns.bookkeeping.update(dict.fromkeys(found - columns.text, ROW_COUNTER))
 
 
 def mark_other_ids(columns: Columns, id_column: int, others: list[int]) -> None:

@@ -1,6 +1,7 @@
 """The one step that makes a dataset of any format's table: keys, text and missing values."""
 
 import re
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,6 @@ from crossmode.data.readers.missing import blank_codes, describe_codes
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables import freesurfer, keys, redcap
-from crossmode.data.readers.tables.categories import unify_categories
 from crossmode.data.readers.tables.columns import Columns, resolve
 from crossmode.data.readers.tables.dictionary import Dictionary, read_dictionary
 from crossmode.data.readers.tables.names import SESSION_NAMES, columns_named
@@ -45,7 +45,6 @@ def label(table: Table, upload: Upload) -> Dataset:
         codes[name] = sorted({*codes.get(name, ()), *found})
 
     kept = _kept_columns(columns, row_keys)
-    unify_categories(columns, kept)
     names = list(compress(columns.names, kept.tolist()))
     bookkeeping = {
         columns.names[c]: why for c, why in sorted(columns.bookkeeping.items()) if kept[c]
@@ -61,7 +60,15 @@ def label(table: Table, upload: Upload) -> Dataset:
         geometry=infer_geometry([name for name in names if name not in bookkeeping]),
     )
     notices = (*columns.notices, *_describe_bookkeeping(bookkeeping), *describe_codes(codes))
-    return Dataset.of(_compact(columns.values, kept), labels, notices)
+    dataset = Dataset.of(_compact(columns.values, kept), labels, notices)
+    n_keys = sum(key.column in columns.names for key in row_keys.values())
+    lists_ids = "id" in row_keys and _subject_in_name(upload) not in row_keys["id"].values[:1]
+    return replace(dataset, file_width=len(names) + n_keys - lists_ids)
+
+
+def _subject_in_name(upload: Upload) -> str:
+    found = _SESSIONS_FILE.search(upload.file.name)
+    return found[1] if found else ""
 
 
 def _find_keys(columns: Columns, dictionary: Dictionary, upload: Upload) -> dict[KeyRole, Key]:
@@ -84,8 +91,8 @@ def _find_keys(columns: Columns, dictionary: Dictionary, upload: Upload) -> dict
         columns.bookkeeping[columns.names.index(name)] = "flagged as identifying"
 
     found: dict[KeyRole, Key] = {}
-    if id_column is None and (subject := _SESSIONS_FILE.search(upload.file.name)):
-        found["id"] = Key(column="participant_id", values=[subject[1]] * len(columns.values))
+    if id_column is None and (subject := _subject_in_name(upload)):
+        found["id"] = Key(column="participant_id", values=[subject] * len(columns.values))
     elif id_column is None and (id_column := keys.likely_ids(columns)) is not None:
         columns.notices.append(f"'{columns.names[id_column]}' was taken as the subjects' ids.")
     if id_column is not None:

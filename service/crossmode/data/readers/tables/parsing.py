@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.readers.options import DecimalMark
 from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER
-from crossmode.data.readers.tables.splitting import Bytes, Lines, cell_text, split
+from crossmode.data.readers.tables.splitting import Bytes, Lines, cell_texts, split
 from crossmode.data.readers.tables.table import Words
 
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
@@ -101,8 +101,9 @@ class BlockParser:
 
     def _words(self, block: bytes, cells: Indices, starts: Indices, ends: Indices) -> Words:
         encoded = _cells(block, starts[cells], ends[cells]).drop_null().dictionary_encode()
-        distinct = np.array([cell_text(cell) for cell in encoded.dictionary.to_pylist()], object)
-        matters = np.array([word.casefold() not in self.ignored for word in distinct], bool)
+        distinct = np.array(cell_texts(encoded.dictionary.to_pylist()), object)
+        ignored = map(self.ignored.__contains__, map(str.casefold, distinct))
+        matters = ~np.fromiter(ignored, bool, len(distinct))
         codes = _values(encoded.indices, np.int32)
         kept = matters[codes]
         rows, columns = np.divmod(cells[kept], self.width)

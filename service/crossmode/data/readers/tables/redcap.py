@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossmode.data.dataset import Cells, Key
+from crossmode.data.dataset import Key
 from crossmode.data.readers.tables.columns import Columns
 from crossmode.data.readers.tables.names import heads_ids
 from crossmode.errors import listing
@@ -45,15 +45,10 @@ def mark_bookkeeping(columns: Columns) -> None:
 
 
 def run_key(columns: Columns, keys: list[Key]) -> Key | None:
-    """Name each repeat, and give it the values of the row that does not repeat."""
-    instance, instrument = columns.find(INSTANCE), columns.find(INSTRUMENT)
+    """Number each repeat, and give it the values of the row that does not repeat."""
+    instance = columns.find(INSTANCE)
     if instance is None or not any(runs := columns.cells(instance)):
         return None
-    forms: Cells = [None] * len(runs) if instrument is None else columns.cells(instrument)
-    if len(set(forms) - {None}) > 1:
-        runs = [
-            f"{form}:{run}" if form and run else run for form, run in zip(forms, runs, strict=True)
-        ]
     owners = list(zip(*(key.values for key in keys), strict=True))
     bases = {owner: row for row, owner in enumerate(owners) if runs[row] is None}
     pairs = [

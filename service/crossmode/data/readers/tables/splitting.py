@@ -46,11 +46,13 @@ class Lines:
             if len(cells) == len(starts) and not text.replace(between, b"").translate(None, _PLAIN):
                 return cells
         spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        return [cell_text(self.block[start:end]) for start, end in spans]
+        return cell_texts([self.block[start:end] for start, end in spans])
 
 
-def cell_text(cell: bytes) -> str:
-    return tidy(cell.decode().replace('""', '"').replace("\r\n", "\n"))
+def cell_texts(cells: list[bytes]) -> list[str]:
+    if b"".join(cells).translate(None, _PLAIN):
+        return [tidy(cell.decode().replace('""', '"').replace("\r\n", "\n")) for cell in cells]
+    return list(map(bytes.decode, cells))
 
 
 def split(block: bytes, delimiter: str) -> Lines:

@@ -15,6 +15,9 @@ from crossmode.data.readers.tables.table import written
 from crossmode.data.readers.tables.typed import BATCH_CELLS, TypedColumns
 from crossmode.data.readers.upload import Upload
 
+# Each batch of columns takes a pass over the whole file.
+MOST_PASSES = 5
+
 
 def read_spss(upload: Upload) -> Dataset:
     import pyreadstat
@@ -33,8 +36,9 @@ def read_spss(upload: Upload) -> Dataset:
     for place, (name, cells, declared) in enumerate(_columns(path, names, n_rows)):
         if own_markers(name, upload.options.missing_values) is not None:
             declared = []
-        if set(map(type, cells)) <= {float, type(None)}:
-            numbers = np.array(cells, dtype=np.float64)
+        # A column's cells are all of one type.
+        if isinstance(next((cell for cell in cells if cell is not None), 0.0), float):
+            numbers = np.fromiter(cells, np.float64, len(cells))
             if found := _blank_declared(numbers, declared):
                 codes[name] = found
             table.put_numbers([place], [numbers])
@@ -52,7 +56,7 @@ def _columns(
     path: str, names: list[str], n_rows: int
 ) -> Iterator[tuple[str, list[Any], list[dict[str, Any]]]]:
     """Each column's name, cells and missing ranges. Cells come as objects, so a few at a time."""
-    for span in spans(len(names), max(1, BATCH_CELLS // max(n_rows, 1))):
+    for span in spans(len(names), len(names) // MOST_PASSES + 1 + BATCH_CELLS // max(n_rows, 1)):
         stored, about = _read(path, names[span])
         for name in names[span]:
             yield name, stored.pop(name), about.missing_ranges.get(name, [])

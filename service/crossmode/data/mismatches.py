@@ -1,0 +1,83 @@
+"""Why rows could not be joined, and what would join them."""
+
+import numpy as np
+import pyarrow as pa
+
+from crossmode.core.arrays import Indices
+from crossmode.data.dataset import ROW_COUNTER, KeyRole
+from crossmode.data.ids import loose_spellings
+from crossmode.data.sources import Source
+from crossmode.errors import InvalidInputError, listing
+
+MOST_COLUMNS_TRIED_AS_IDS = 500
+
+
+def repeated_ids(source: Source, rows: Indices) -> InvalidInputError:
+    hints = [
+        f" They differ in '{name}': {listing('null' if cell is None else cell for cell in cells)}."
+        for role, name in source.columns.items()
+        if role != "id" and len(cells := source.keys[role].take(rows).unique().to_pylist()) > 1
+    ]
+    return InvalidInputError(
+        f"The dataset of `{source.field}` has more than one row for the ids "
+        f"{listing(source.keys['id'].take(rows).unique())}.{''.join(hints)} Keep one row of each "
+        "with `where`, or name the column that tells them apart as `sessions` or `conditions`.",
+        source.field,
+    )
+
+
+def no_shared_repeats(
+    source: Source, own: dict[KeyRole, pa.Array], theirs: dict[KeyRole, pa.Array]
+) -> InvalidInputError:
+    sides = "; ".join(
+        f"its {role}s are {listing(own[role].unique())} and theirs are "
+        f"{listing(theirs[role].unique())}"
+        for role in own
+        if role in theirs and role != "id"
+    )
+    return InvalidInputError(
+        f"`{source.field}` shares subjects with the other data, but no row: {sides}. Name them "
+        "alike, or pick one on either side with `where`.",
+        source.field,
+    )
+
+
+def no_overlap(earlier: list[Source], source: Source) -> InvalidInputError:
+    own = _loose(_ids(source))
+    other = next((other for other in earlier if not own & _loose(_ids(other))), earlier[0])
+    hints = [
+        f"The column '{name}' of `{side.field}` would match: name it as that block's `id_column`."
+        for side, wanted in ((source, _loose(_ids(other))), (other, own))
+        if (name := _best_id_column(side, wanted))
+    ]
+    return InvalidInputError(
+        f"No subject id is shared by all the data: `{other.field}` has {listing(_ids(other), 4)}, "
+        f"and `{source.field}` has {listing(_ids(source), 4)}. "
+        + (" ".join(hints) or "Check that they describe the same subjects, under the same ids."),
+        source.field,
+    )
+
+
+def _ids(source: Source) -> pa.Array:
+    return source.keys["id"].filter(source.kept).drop_null().unique()
+
+
+def _loose(ids: pa.Array) -> set[str]:
+    return set(loose_spellings(ids.drop_null().unique()).to_pylist())
+
+
+def _best_id_column(source: Source, wanted: set[str]) -> str | None:
+    dataset = source.dataset
+    whole = np.flatnonzero((dataset.ranges[1:] == np.round(dataset.ranges[1:])).all(axis=0))
+    candidates = [
+        *filter(None, [dataset.id_column]),
+        *dataset.labels.text,
+        *(dataset.columns[column] for column in whole[:MOST_COLUMNS_TRIED_AS_IDS]),
+    ]
+    overlap = {
+        name: len(wanted & _loose(pa.array(dataset.cells(name), pa.string())))
+        for name in candidates
+        if name != source.columns.get("id") and dataset.labels.bookkeeping.get(name) != ROW_COUNTER
+    }
+    best = max(overlap, key=overlap.__getitem__, default=None)
+    return best if best and 2 * overlap[best] >= min(len(wanted), dataset.n_rows) else None

@@ -1,0 +1,194 @@
+"""Files as labs save them, from their readers through the join."""
+
+import nibabel
+import numpy as np
+import pytest
+
+from crossmode.errors import InvalidInputError
+from tests.support.studies import dataset_of, new_subjects, subjects_of
+from tests.support.tables import read
+
+X, Y = {"dataset": "x"}, {"dataset": "y"}
+SCANS = "participant_id,a,b\nsub-01,1,5\nsub-02,2,7\n"
+SESSIONS = (
+    "participant_id,session_id,a\nsub-01,ses-1,1\nsub-01,ses-2,2\nsub-02,ses-1,3\nsub-02,ses-2,4\n"
+)
+EVENTS = (
+    "study_id,redcap_event_name,age,iq\n"
+    "1,baseline_arm_1,30,100\n1,year_1_arm_1,,101\n2,baseline_arm_1,40,110\n2,year_1_arm_1,,111\n"
+)
+REPEATS = (
+    "record_id,redcap_repeat_instrument,redcap_repeat_instance,age,bp,hr\n"
+    "1,,,30,,\n1,bp,1,,120,\n1,bp,2,,125,\n1,hr,1,,,60\n2,,,40,,\n2,bp,1,,130,\n"
+)
+
+
+def scores(found):
+    return found.y[:, 0].tolist()
+
+
+def test_one_scan_is_not_paired_with_every_visit_unasked():
+    data = {"x": read(SCANS), "y": read(EVENTS)}
+    y = Y | {"columns": ["iq"]}
+    with pytest.raises(InvalidInputError, match="'redcap_event_name': 'baseline_arm_1', 'year_1"):
+        subjects_of({"y": y}, **data)
+    later = {"y": y | {"where": {"redcap_event_name": ["year_1_arm_1"]}}}
+    first = Y | {"columns": ["age"], "where": {"redcap_event_name": ["baseline_arm_1"]}}
+    found = subjects_of(later | {"confounds": first}, **data)
+    assert (scores(found), found.confounds.values.tolist()) == ([101, 111], [[30], [40]])
+    every = subjects_of({"y": y, "sessions": Y | {"column": "redcap_event_name"}}, **data)
+    assert (scores(every), every.subject.tolist()) == ([100, 101, 110, 111], [0, 0, 1, 1])
+
+
+def test_a_confound_with_sessions_does_not_multiply_the_subjects():
+    with pytest.raises(InvalidInputError, match="`confounds` has more than one row"):
+        subjects_of(
+            {"confounds": {"dataset": "c"}},
+            x=read(SCANS),
+            y=read("id,iq\n1,9\n2,8\n"),
+            c=read(SESSIONS),
+        )
+
+
+@pytest.mark.parametrize(
+    ("column", "where", "expected"),
+    [
+        ("age", {"redcap_repeat_instrument": [None]}, [30, 40]),
+        ("age", {"redcap_repeat_instance": [""]}, [30, 40]),
+        ("bp", {"redcap_repeat_instrument": ["bp"], "redcap_repeat_instance": [1]}, [120, 130]),
+    ],
+)
+def test_where_picks_among_redcap_repeats_whatever_runs_the_scans_have(column, where, expected):
+    x = dataset_of({"a": [1, 2, 3, 4]}, ["1", "1", "2", "2"], run=["1", "2", "1", "2"])
+    found = subjects_of({"y": Y | {"columns": [column], "where": where}}, x=x, y=read(REPEATS))
+    assert scores(found) == np.repeat(expected, 2).tolist()
+
+
+def test_a_scanners_runs_are_not_joined_to_a_forms_repeats():
+    x = dataset_of({"a": [1, 2, 3]}, ["1", "1", "2"], run=["1", "2", "1"])
+    y = Y | {"columns": ["bp"], "where": {"redcap_repeat_instrument": ["bp"]}}
+    with pytest.raises(InvalidInputError, match="more than one row for the ids '1'"):
+        subjects_of({"y": y}, x=x, y=read(REPEATS))
+
+
+def test_a_redcap_base_row_is_never_one_more_repeat():
+    repeats = read(REPEATS.replace("1,hr,1,,,60\n", ""))
+    spec = {"x": X | {"columns": ["age", "bp"]}, "y": Y | {"columns": ["a"]}}
+    with pytest.raises(InvalidInputError, match="'redcap_repeat_instance': 'null', '1', '2'"):
+        subjects_of(spec, x=repeats, y=read(SCANS))
+    spec["sessions"] = X | {"column": "redcap_repeat_instance"}
+    found = subjects_of(spec, x=repeats, y=read(SCANS))
+    assert found.x.read().tolist() == [[30, 120], [30, 125], [40, 130]]
+
+
+def test_sessions_and_conditions_of_different_tables_are_not_crossed():
+    y = read("id,task,rt\n1,go,5\n1,stop,6\n2,go,7\n2,stop,8\n")
+    spec = {"x": [X, {"dataset": "z"}], "y": Y | {"where": {"task": ["go"]}}}
+    z = dataset_of({"c": [1, 2, 3, 4]}, ["1", "1", "2", "2"], condition=["go", "stop"] * 2)
+    with pytest.raises(InvalidInputError, match=r"`x\.1` has more than one row"):
+        subjects_of(spec, x=read(SESSIONS), y=y, z=z)
+
+
+def test_the_scans_of_one_session_get_that_sessions_scores():
+    y = read("id,Session,iq\n1,2,101\n1,1,100\n2,1,110\n2,2,111\n")
+    found = subjects_of({"x": X | {"where": {"session_id": ["ses-2"]}}}, x=read(SESSIONS), y=y)
+    assert (found.x.read().tolist(), scores(found)) == ([[2], [4]], [101, 111])
+
+
+def test_freesurfers_longitudinal_ids_join_bids_sessions():
+    x = read(
+        "lh.aparc.thickness\tlh_a_thickness\n"
+        "sub-01_ses-02.long.sub-01\t2.5\nsub-01_ses-01.long.sub-01\t2.25\n"
+    )
+    found = subjects_of(x=x, y=read(SESSIONS))
+    assert (found.x.read().tolist(), scores(found)) == ([[2.25], [2.5]], [1, 2])
+
+
+@pytest.mark.parametrize("content", [SCANS, SESSIONS, EVENTS, REPEATS])
+def test_the_count_of_columns_leaves_out_only_the_id(content):
+    assert read(content).n_columns == content.partition("\n")[0].count(",")
+
+
+def test_columns_are_found_in_another_case_unless_two_could_be_meant():
+    y = read("Code,IQ,Site,n,N,Fam\n1,100,A,1,2,f\n2,110,A,3,4,g\n", id_column="code")
+    spec = {
+        "y": Y | {"columns": ["iq", "N"], "where": {"site": ["a"]}, "id_column": "CODE"},
+        "clusters": Y | {"column": "fam"},
+    }
+    found = subjects_of(spec, x=read(SCANS), y=y)
+    assert (found.inputs.y.variables, found.y.tolist()) == (["IQ", "N"], [[100, 2], [110, 4]])
+    assert subjects_of({"y": Y | {"columns": ["i*"]}}, x=read(SCANS), y=y).inputs.y.variables == [
+        "IQ"
+    ]
+    with pytest.raises(InvalidInputError, match="no column 'iq'"):
+        subjects_of({"y": Y | {"columns": ["iq"]}}, x=read(SCANS), y=read("id,IQ,Iq\n1,2,3\n"))
+    assert new_subjects(found.inputs, x=read("id,B,A\n9,4,3\n")).x.read().tolist() == [[3, 4]]
+
+
+def test_one_new_column_does_not_stand_for_two_of_the_models():
+    inputs = subjects_of(x=read("id,ab,AB\n1,2,3\n"), y=read(SCANS)).inputs
+    for header in ("ab", "Ab"):
+        with pytest.raises(InvalidInputError, match=r"lacks .*'AB'"):
+            new_subjects(inputs, x=read(f"id,{header}\n9,4\n"))
+
+
+def test_a_category_typed_in_several_ways_is_one_but_genotypes_differ():
+    y = read(
+        "id,iq,smokes,gene\n1,1,no,AA\n2,2,No,Aa\n3,4,no,aa\n4,3,yes,AA\n5,5,YES.,AA\n6,9,yes,aa\n"
+    )
+    x = dataset_of(np.eye(6), list("123456"))
+    spec = {"y": Y | {"columns": ["iq"]}, "confounds": Y | {"exclude": ["iq"]}}
+    found = subjects_of(spec, x=x, y=y)
+    assert found.inputs.confounds.levels == {"smokes": ["no", "yes"], "gene": ["AA", "Aa", "aa"]}
+    assert any("'No', 'YES.' became 'no', 'yes'" in notice for notice in found.notices)
+    assert scores(subjects_of({"y": Y | {"where": {"smokes": ["no"]}}}, x=x, y=y)) == [1, 2, 4]
+
+
+def test_one_new_subject_gets_the_training_codes_and_categories():
+    x = read(SCANS, missing_values=[555])
+    y = read(
+        "id,iq,age,site,sex\n1,90,30,01,male\n2,95,40,02,female\n", missing_values={"age": [-1]}
+    )
+    confounds = Y | {"exclude": ["iq"], "categorical": ["site"]}
+    spec = {"y": Y | {"columns": ["iq"]}, "confounds": confounds, "missing": "impute"}
+    inputs = subjects_of(spec, x=x, y=y).inputs
+    one = "a,b,age,site,Sex\n555,4,-1,2,Male\n"
+    found = new_subjects(inputs, {"confounds": X}, x=read(one))
+    np.testing.assert_array_equal(found.x.read(), [[np.nan, 4]])
+    np.testing.assert_array_equal(found.confounds.values, [[np.nan, 0, 1, 0, 1]])
+    with pytest.raises(InvalidInputError, match="'age' of `confounds` holds '999'"):
+        new_subjects(inputs, {"confounds": X}, x=read(one.replace("-1", "999")))
+
+
+@pytest.mark.parametrize("cell", ["2021-03-{:02d}", "{} years"])
+def test_dates_and_distinct_text_are_not_categories_unasked(cell):
+    rows = "".join(f"{n},{n * n},{cell.format(n)}\n" for n in range(1, 13))
+    data = {
+        "x": dataset_of(np.eye(12), list(map(str, range(1, 13)))),
+        "y": read(f"id,iq,c\n{rows}"),
+    }
+    confounds = Y | {"columns": ["c"]}
+    with pytest.raises(InvalidInputError, match="12 different values in 12 rows"):
+        subjects_of({"confounds": confounds}, **data)
+    declared = subjects_of({"confounds": confounds | {"categorical": ["c"]}}, **data)
+    assert len(declared.inputs.confounds.terms) == 12
+
+
+def test_new_images_must_lie_on_the_models_grid():
+    def images(origin):
+        affine = np.eye(4)
+        affine[0, 3] = origin
+        image = nibabel.Nifti1Image(np.arange(16, dtype="f4").reshape(2, 2, 2, 2), affine)
+        return read(image.to_bytes(), "maps.nii")
+
+    inputs = subjects_of(x=images(0), y=read("iq\n90\n95\n")).inputs
+    assert new_subjects(inputs, x=images(0)).n_rows == 2
+    with pytest.raises(InvalidInputError, match=r"another grid.*40\.0"):
+        new_subjects(inputs, x=images(40))
+
+
+def test_a_wider_table_without_names_is_not_cut_down_to_the_models_columns():
+    inputs = subjects_of(x=read("1.5,2.5\n3.5,4.5\n"), y=read("iq\n90\n95\n")).inputs
+    assert new_subjects(inputs, x=read("5.5,6.5\n")).x.read().tolist() == [[5.5, 6.5]]
+    with pytest.raises(InvalidInputError, match="3 columns without names"):
+        new_subjects(inputs, x=read("4.5,5.5,6.5\n"))
