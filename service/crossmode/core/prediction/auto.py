@@ -38,7 +38,8 @@ class Auto:
             return Fit(np.zeros_like(training.cross), training.gram.dual, composition=nothing)
         path = path_of_rows(training.ridge_path, training, training.features)
         observed = path.residuals[0]
-        pilots = _pilot_fits(training, path)
+        alpha = float(path.best(path.errors().sum(axis=1)))
+        pilots = _pilot_fits(training, alpha)
         dense = {
             "null": _DenseCandidate(np.zeros_like(principal.cross), observed),
             "ridge": _averaged_ridge(training, path),
@@ -48,7 +49,10 @@ class Auto:
         sparse = list(eliminate(training, pilots, observed, error))
         residuals = [each.residuals for each in dense.values()]
         residuals += [observed - each.predicted for each in sparse]
-        shares = stack(np.array(residuals), len(dense))
+        # When p > n, noisy variables act as a penalty about the size of the least eigenvalue. If
+        # ridge wants less than that on top, even α = 0 may shrink too much.
+        stretch = principal.dual and bool(alpha < principal.eigenvalues[-1])
+        shares = stack(np.array(residuals), stretch)
         along = np.einsum("crq,cq->rq", [c.weights for c in dense.values()], shares[: len(dense)])
         weights = training.in_features(principal.axes @ along, principal.dual)
         for candidate, share in zip(sparse, shares[len(dense) :], strict=True):
@@ -57,10 +61,9 @@ class Auto:
         return Fit(weights, composition=dict(zip(names[1:], shares[1:], strict=True)))
 
 
-def _pilot_fits(training: TrainingSet, path: RidgePath) -> list[Floats]:
+def _pilot_fits(training: TrainingSet, alpha: float) -> list[Floats]:
     """Ridge in each inner fold and in the whole set, to find directions and variables by."""
-    best = float(path.best(path.errors().sum(axis=1)))
-    alpha = min(best, PILOT_PENALTY * training.principal.eigenvalues.mean())
+    alpha = min(alpha, PILOT_PENALTY * training.principal.eigenvalues.mean())
     return [_solve(regression, alpha) for regression in [*training.folds, training]]
 
 

@@ -11,12 +11,10 @@ from crossmode.core.prediction.regression import transposed
 # The common prior counts for as much as this many targets.
 PRIOR_TARGETS = 0.5
 POOLING_ROUNDS = 10
-# The prior chances that X predicts nothing, that plain ridge is best, and that a gain helps.
+# The prior chances that X predicts nothing, and that plain ridge cannot be bettered.
 NO_SIGNAL = 0.1
-RIDGE_ALONE = 0.4
-STRETCHED = 0.2
-# When p ≫ n, noisy variables act as a penalty of their own, so even α = 0 may shrink too much.
-GAINS = (1.15, 1.3, 1.5, 1.75, 2.0, 2.5)
+RIDGE_ALONE = 0.5
+GAINS = (1.2, 1.5, 2.0)
 # Each pair of rows enters cross-validation twice, once in each one's training set.
 STACKING_EVIDENCE = 0.5
 MIXTURE_PARTS = 3
@@ -52,14 +50,14 @@ def shared_posterior(likelihoods: Floats, prior: Floats) -> Floats:
     return weights
 
 
-def stack(residuals: Floats, n_dense: int) -> Floats:
+def stack(residuals: Floats, stretch: bool) -> Floats:
     """Weights (candidates, q) from held-out residuals (candidates, m, q).
 
-    They are the posterior mean over all mixtures of three candidates in equal parts. The first
-    `n_dense` candidates, led by the null model and ridge, may also be stretched by a gain.
+    They are the posterior mean over all mixtures of three candidates in equal parts and, with
+    `stretch`, of two times a gain. The first candidate is the null model, and the second ridge.
     """
     n_candidates, n_rows, n_targets = residuals.shape
-    mixtures, products, prior = _mixtures(n_candidates, n_dense)
+    mixtures, products, prior = _mixtures(n_candidates, stretch)
     by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
     errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
     likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
@@ -69,17 +67,18 @@ def stack(residuals: Floats, n_dense: int) -> Floats:
 
 
 @cache
-def _mixtures(n_candidates: int, n_dense: int) -> tuple[Floats, Floats, Floats]:
+def _mixtures(n_candidates: int, stretch: bool) -> tuple[Floats, Floats, Floats]:
     """Each mixture's weights, their products in pairs, and its prior chance."""
-    choices = np.array(list(combinations_with_replacement(range(n_candidates), MIXTURE_PARTS)))
-    plain = np.eye(n_candidates)[choices].mean(axis=1)
-    prior = np.full(len(plain), (1 - NO_SIGNAL - RIDGE_ALONE - STRETCHED) / len(plain))
-    prior[plain[:, 0] == 1] += NO_SIGNAL
-    prior[plain[:, 1] == 1] += RIDGE_ALONE
-    # A negative weight on the null model stretches the others' predictions.
-    dense = plain[((choices > 0) & (choices < n_dense)).all(axis=1)]
-    stretched = np.vstack([gain * dense + (1 - gain) * plain[0] for gain in GAINS])
-    weights = np.vstack([plain, stretched])
-    prior = np.concatenate([prior, np.full(len(stretched), STRETCHED / len(stretched))])
+    each = np.eye(n_candidates)
+    weights = np.mean(list(combinations_with_replacement(each, MIXTURE_PARTS)), axis=1)
+    prior = np.full(len(weights), (1 - NO_SIGNAL - RIDGE_ALONE) / len(weights))
+    prior[weights[:, 0] == 1] += NO_SIGNAL
+    prior[weights[:, 1] == 1] += RIDGE_ALONE
+    if stretch:
+        # A negative weight on the null model stretches the others' predictions.
+        pairs = np.mean(list(combinations_with_replacement(each[1:], 2)), axis=1)
+        stretched = np.vstack([gain * pairs + (1 - gain) * each[0] for gain in GAINS])
+        weights = np.vstack([weights, stretched])
+        prior = np.concatenate([prior / 2, np.full(len(stretched), 1 / 2 / len(stretched))])
     products = (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1)
     return weights, products, prior[:, None]
