@@ -10,6 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from crossmode.core.parallel import Batch, Outcome, Shared, Work
@@ -61,5 +62,8 @@ def local_work(
     threads: int | None = None,
 ) -> Iterator[Work]:
     threads = threads or available_cores()
+    # Once glibc has freed a block this large, it reuses smaller ones and stops mapping fresh pages
+    # for every tile, which took a fifth of a large job's time.
+    np.empty(30 * 2**20, dtype=np.uint8)
     with single_threaded_blas(), ThreadPoolExecutor(threads, "crossmode") as pool:
         yield Work(ThreadExecutor(pool, threads), (limits or Limits()).max_job_memory_bytes, report)

@@ -1,6 +1,7 @@
 """Do the components hold in other subjects? Correlations of held-out scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Fold:
     # The test rows that are centred together. None when scores are pooled over splits.
     blocks: Cells | None
     model: NullModel | None
-    # (n, q): Y free of the confounds, which is what a permutation reorders.
+    # (n, q): Y free of the cells and confounds, which is what a draw rearranges.
     residual_y: Floats
 
     @classmethod
@@ -65,6 +66,7 @@ class Fold:
             # Flips would break up the differences between sites, which permutations keep.
             sites = np.unique(site[split.test], return_inverse=True)[1]
             blocks = Cells(sites, groups=sites.max() + 1)
+        residual_y = fit.relation.y_scaler.residual(fit.sample.y, fit.relation.adjustment.basis)
         return cls(
             variant,
             split,
@@ -75,7 +77,7 @@ class Fold:
             len(fit.modes.singular),
             None if pooled else blocks,
             model,
-            fit.relation.y_scaler.residual(fit.sample.y, fit.relation.adjustment.basis),
+            fit.sample.cells.centred(residual_y),
         )
 
     def test_terms(self, training: Relation, y: Floats) -> Floats:
@@ -103,14 +105,26 @@ class Fold:
         return np.stack([self.products(self.held_out(*self._moved(draw))[1]) for draw in draws])
 
     def _moved(self, draw: Floats | Indices) -> tuple[Relation, Floats]:
-        own, train, test = self.training, draw[self.split.train], draw[self.split.test]
-        if draw.dtype.kind == "f":
-            signs = train[:, None]
-            flipped = replace(own, terms=own.terms * signs, weights=own.weights * signs)
-            return flipped, self.test_terms(own, self.test_sample.y) * test[:, None]
-        train_y, test_y = (self.residual_y[rows.astype(np.intp)] for rows in (train, test))
-        permuted = self.variant.relate(own.x, train_y, own.adjustment, own.layout)
-        return permuted, self.test_terms(permuted, test_y)
+        """Residuals are rearranged, so that the confounds are fitted anew in every draw."""
+        own, train, test = self.training, self.split.train, self.split.test
+        if draw.dtype.kind != "f":
+            y = self.residual_y[draw.astype(np.intp)]
+        elif own.layout.means.any():
+            terms, test_terms = self._residual_terms
+            signs = draw[train, None]
+            flipped = replace(own, terms=terms * signs, weights=own.weights * signs)
+            return flipped, test_terms * draw[test, None]
+        else:
+            y = self.residual_y * draw[:, None]
+        moved = self.variant.relate(own.x, y[train], own.adjustment, own.layout)
+        return moved, self.test_terms(moved, y[test])
+
+    @cached_property
+    def _residual_terms(self) -> tuple[Floats, Floats]:
+        terms, basis = self.training.terms, self.training.adjustment.basis
+        mean, slopes = terms.mean(axis=0), np.linalg.pinv(basis) @ terms
+        test_terms = self.test_terms(self.training, self.test_sample.y)
+        return terms - mean - basis @ slopes, test_terms - mean - self.test_basis @ slopes
 
 
 def cross_validate(
