@@ -67,9 +67,13 @@ def test_no_route_shows_or_changes_another_projects_data(api, keyed_server, stud
                 assert not re.search(r"_[0-9a-f]{24}", answer.text), name
             else:
                 assert answer.status_code in (404, 422), name
-        filters = {"dataset": study.x, "job": job["id"]}
-        for kind in kinds:
-            assert other.get(f"/v1/{kind}", params=filters).json()["items"] == []
+        filtered = [
+            *(f"{kind}?dataset={study.x}" for kind in ("jobs", "models", "metrics")),
+            *(f"{kind}?job={job['id']}" for kind in ("models", "metrics")),
+            f"predictions?model={job['models'][0]['id']}",
+        ]
+        for query in (*kinds, *filtered):
+            assert other.get(f"/v1/{query}").json()["items"] == []
     assert [api.get(f"/v1/{kind}").json() for kind in kinds] == before
 
 
@@ -142,3 +146,9 @@ def test_on_another_interface_nothing_is_served_without_a_key(launch):
     answer = server.client.get("/v1/datasets")
     assert (answer.status_code, "keys create" in answer.json()["detail"]) == (401, True)
     assert "keys create" in server.logged(level="warning")[0]["message"]
+
+
+def test_without_keys_even_the_pages_answer_no_foreign_host(server):
+    for path in ("/", "/docs", "/openapi.json", "/static/app.js", "/healthz", "/metrics"):
+        assert server.client.get(path).status_code == 200
+        assert server.client.get(path, headers={"Host": FOREIGN}).status_code == 403

@@ -49,6 +49,7 @@ def test_accept_chooses_the_format(api, job):
         ("*/*", "text/csv"),
         ("application/json, text/plain, */*", "application/json"),
         ("text/csv;q=0.2, application/vnd.apache.parquet", "application/vnd.apache.parquet"),
+        ("application/x-parquet", "application/vnd.apache.parquet"),
         ("image/png", "application/problem+json"),
     ]:
         answer = api.get(f"/v1/jobs/{job['id']}/tables/summary", headers={"Accept": accept})
@@ -174,3 +175,13 @@ def test_an_unfinished_job_has_no_tables_and_deleting_it_frees_the_worker(api, s
     assert api.get(f"/v1/jobs/{job_id}/tables/summary").status_code == 409
     assert api.delete(f"/v1/jobs/{job_id}").status_code == 204
     assert api.run(study.spec())["attempt"] == 1
+
+
+def test_a_misspelt_filter_or_a_made_up_cursor_is_refused_and_not_ignored(server):
+    for kind in ("datasets", "jobs", "models", "predictions", "metrics"):
+        for query, said in {
+            "dataset_id=d": "no parameter 'dataset_id'",
+            "cursor=2": "cursor",
+        }.items():
+            answer = server.client.get(f"/v1/{kind}?{query}")
+            assert (answer.status_code, said in answer.json()["detail"]) == (422, True)

@@ -172,7 +172,7 @@ def test_requests_are_served_when_every_child_and_the_fork_server_have_been_kill
 
 
 def test_the_files_of_an_upload_outlast_a_slow_sender_but_not_a_killed_server(launch):
-    server = launch.serve(lease_seconds=1)
+    server = launch.serve(workers=0, lease_seconds=0.5)
     datasets = server.home / "datasets"
     with socket.create_connection(("127.0.0.1", server.port)) as sender:
         sender.sendall(
@@ -185,5 +185,5 @@ def test_the_files_of_an_upload_outlast_a_slow_sender_but_not_a_killed_server(la
             first_end = connection.scalar(ends)
             eventually(lambda: connection.scalar(ends) > first_end)
         server.kill()
-    launch.worker(lease_seconds=1)
+    launch.worker(lease_seconds=0.5)
     eventually(lambda: not list(datasets.iterdir()))

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -120,7 +121,12 @@ def test_a_terminal_gets_a_progress_bar(spec, tmp_path):
     os.close(screen)
 
 
-def test_help_loads_no_heavy_library():
-    check = "import sys, crossmode.cli; print(*sys.modules)"
+def test_the_version_is_printed_alone():
+    assert crossmode("--version").stdout == f"{version('crossmode')}\n"
+
+
+@pytest.mark.parametrize(("module", "needed"), [("cli", set()), ("client", {"httpx"})])
+def test_help_and_the_client_load_no_heavy_library(module, needed):
+    check = f"import sys, crossmode.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
-    assert not {"numpy", "pydantic", "httpx", "sqlalchemy"} & set(loaded)
+    assert {"numpy", "pydantic", "httpx", "sqlalchemy"} & set(loaded) == needed

@@ -15,6 +15,7 @@ from crossmode.client import (
     NotFoundError,
     UnavailableError,
 )
+from tests.support.small_study import Study
 
 QUICK = {"models": [{"method": "ols"}], "cv": {"splits": 3}}
 
@@ -94,9 +95,9 @@ def test_errors_have_types_and_name_the_field(client, server, exact):
         Client(server.url, key="wrong").datasets()
 
 
-def test_waiting_can_time_out_and_tells_of_a_cancellation(launch, exact):
-    job = Client(launch.serve(workers=0).url).predict(*exact, **QUICK)
-    with pytest.raises(TimeoutError, match="still queued"):
+def test_waiting_can_time_out_and_tells_of_a_cancellation(client, server):
+    job = client.submit(Study.uploaded(server.client).long_spec())
+    with pytest.raises(TimeoutError, match=r"still (queued|running)"):
         job.wait(timeout=0.1)
     with pytest.raises(JobFailedError, match="cancelled"):
         job.cancel().wait()
@@ -131,3 +132,19 @@ def test_a_request_whose_answer_is_lost_is_repeated_and_acts_once(api, exact):
         proxy.shutdown()
     assert forwarded == ["/v1/datasets"] * 4 + ["/v1/jobs"] * 2
     assert [len(api.get(path).json()["items"]) for path in ("/v1/datasets", "/v1/jobs")] == [2, 1]
+
+
+def test_a_service_on_this_machine_is_never_reached_through_a_proxy(server, monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert Client(server.url, retry_seconds=0).connection.get("/healthz") == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("url", "key"), [("localhost:8000", None), ("http://localhost:port", None), (None, "cm_ab…")]
+)
+def test_a_mistyped_address_or_key_is_explained(url, key):
+    with pytest.raises(InvalidInputError, match="The key" if key else "The address"):
+        Client(url, key)

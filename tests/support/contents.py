@@ -3,15 +3,23 @@
 import hashlib
 
 
-def contents(api):
-    """A digest of each answer, by its path."""
-    paths = ["/v1/metrics"]
+def _items(api):
     for kind in ("datasets", "jobs", "models", "predictions"):
         for item in api.get(f"/v1/{kind}").json()["items"]:
-            path = f"/v1/{kind}/{item['id']}"
-            tables = api.get(path).json().get("tables", [])
-            parts = ["columns", "preview", "file"] if kind == "datasets" else []
-            paths += [path, *(f"{path}/{part}" for part in parts + [f"tables/{t}" for t in tables])]
+            yield f"/v1/{kind}/{item['id']}"
+
+
+def table_paths(api):
+    for path in _items(api):
+        if path.startswith("/v1/datasets"):
+            yield from (f"{path}/{part}" for part in ("columns", "preview", "file"))
+        else:
+            yield from (f"{path}/tables/{name}" for name in api.get(path).json()["tables"])
+
+
+def contents(api):
+    """A digest of each answer, by its path."""
     return {
-        path: hashlib.sha256(api.get(path).raise_for_status().content).hexdigest() for path in paths
+        path: hashlib.sha256(api.get(path).raise_for_status().content).hexdigest()
+        for path in ("/v1/metrics", *_items(api), *table_paths(api))
     }

@@ -21,7 +21,8 @@ def test_a_killed_workers_job_is_taken_over_with_the_same_result(launch, databas
     doomed.kill()
     eventually(lambda: not is_alive(child))
 
-    launch.worker(**settings)
+    # With the usual lease, which it cannot lose on a busy machine.
+    launch.worker(database_url=database_url)
     job, undisturbed = api.job(job_id, wait=100), api.run(spec)
     assert (job["status"], job["attempt"], len(job["models"])) == ("succeeded", 2, 1)
     tables = [api.get(f"/v1/jobs/{each['id']}/tables/predictions") for each in (job, undisturbed)]

@@ -53,9 +53,8 @@ def create_app(service: Service) -> FastAPI:
         title="crossmode",
         version=version("crossmode"),
         description=DESCRIPTION,
-        # FastAPI's own pages load their scripts from another host.
-        docs_url=None,
-        redoc_url=None,
+        # web/pages.py serves it. FastAPI's own pages would load scripts from another host.
+        openapi_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service

@@ -69,7 +69,7 @@ class Dataset(Answer):
     created_at: datetime
     n_rows: int
     n_columns: int
-    """Without the id and any other keys."""
+    """Without the id."""
     id_column: str | None
     keys: dict[str, str]
     """The column that gives each row's `id`, `session`, `run` or `condition`."""

@@ -27,7 +27,7 @@ MEANINGS = {
     415: "The body has the wrong Content-Type.",
     422: "The input is invalid. `errors` names the fields.",
     429: "The project's queue is full. Try again later.",
-    503: "The database is unavailable. Try again shortly.",
+    503: "The database is unavailable, or a process was killed. Try again shortly.",
     507: "The disk is full.",
 }
 HEADERS = {

@@ -11,10 +11,14 @@ from pydantic_core import from_json
 from crossmode.api.access import refuse_other_sites
 from crossmode.api.problems import documented
 from crossmode.api.service import service_of
+from crossmode.errors import InvalidInputError, listing
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=1_000, description="The most items on a page.")]
-Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page before.")]
+Cursor = Annotated[
+    str | None,
+    Query(pattern=r"^(\w+_[0-9a-f.]+)?$", description="The `next_cursor` of the page before."),
+]
 IdempotencyKey = Annotated[
     str | None,
     Header(
@@ -51,12 +55,23 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        parameters = [parameter.alias for parameter in self.dependant.query_params]
 
         async def guarded(request: Request) -> Response:
             refuse_other_sites(request)
+            if "cursor" in parameters:
+                _refuse_unknown_filters(request, parameters)
             return await handle(JsonRequest(request.scope, request.receive))
 
         return guarded
+
+
+def _refuse_unknown_filters(request: Request, known: list[str]) -> None:
+    """A list that ignored a misspelt filter would pass everything off as its matches."""
+    if unknown := [name for name in request.query_params if name not in known]:
+        raise InvalidInputError(
+            f"This list has no parameter {listing(unknown)}. It takes {listing(known)}."
+        )
 
 
 class JsonRequest(Request):

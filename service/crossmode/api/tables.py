@@ -1,5 +1,6 @@
 """Any table, in the format that the caller asks for."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -104,7 +105,9 @@ async def _table_format(
 
 def _negotiated(accept: str) -> Format:
     weights: dict[str, float] = {}
-    for choice in accept.lower().replace(" ", "").split(","):
+    # Parquet went by other names before it had a registered one.
+    named = re.sub("application/(x-)?parquet", MEDIA_TYPES["parquet"], accept.lower())
+    for choice in named.replace(" ", "").split(","):
         try:
             weights[choice.partition(";")[0]] = float(choice.partition(";q=")[2] or 1)
         except ValueError:

@@ -1,5 +1,7 @@
 """The `crossmode` command. Each command imports what it needs, so that --help stays quick."""
 
+from typing import Annotated
+
 import typer
 
 from crossmode.cli import backups, demo, operate, remote, run
@@ -11,6 +13,25 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("crossmode"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 PANELS = {
     "On this machine": (demo.demo, run.run),
     "With a service": (

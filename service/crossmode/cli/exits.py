@@ -24,6 +24,5 @@ class ExplainedGroup(TyperGroup):
             typer.echo(f"Error: {error}", err=True)
             if isinstance(error, CrossmodeError):
                 raise typer.Exit(BY_STATUS.get(error.status, FAILED)) from None
-            raise typer.Exit(
-                BAD_INPUT if isinstance(error, FileNotFoundError) else FAILED
-            ) from None
+            is_bad_path = isinstance(error, FileNotFoundError | IsADirectoryError)
+            raise typer.Exit(BAD_INPUT if is_bad_path else FAILED) from None

@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 import httpx
@@ -20,13 +19,14 @@ RETRIED_STATUSES = (429, 502, 503, 504)
 
 class Connection:
     def __init__(self, url: str, key: str | None, retry_seconds: float) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise InvalidInputError(f"The address '{url}' must start with http:// or https://.")
+        address = _parsed(url)
+        if key and not (key.strip().isascii() and key.strip().isprintable()):
+            raise InvalidInputError("The key has a character that no key has. Copy it again.")
         self.retry_seconds = retry_seconds
         # A proxy from the environment cannot reach this machine's service, but would see the data.
-        is_local = url.startswith("http:") and urlsplit(url).hostname in LOOPBACK
+        is_local = address.scheme == "http" and address.host in LOOPBACK
         self.http = httpx.Client(
-            base_url=url,
+            base_url=address,
             trust_env=not is_local,
             # Loading certificates takes longer than most commands do.
             verify=not is_local,
@@ -88,3 +88,10 @@ class Connection:
                 raise UnavailableError(f"The download broke off: {cause}. Try again.") from None
             finally:
                 partial.unlink(missing_ok=True)
+
+
+def _parsed(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (address := httpx.URL(url)).scheme in ("http", "https") and address.host:
+            return address
+    raise InvalidInputError(f"The address '{url}' must look like http://HOST:PORT or https://HOST.")

@@ -56,7 +56,7 @@ def read_into(folder: Path, upload: Upload) -> Record:
         "name": upload.file.name,
         "digest": digest,
         "n_rows": dataset.n_rows,
-        "n_columns": len(dataset.columns),
+        "n_columns": dataset.n_columns,
         "id_column": dataset.id_column,
         "keys": {role: key.column for role, key in dataset.labels.keys.items()},
         "geometry": geometry and geometry.kind,

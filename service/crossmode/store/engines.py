@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
@@ -29,11 +29,14 @@ def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.home / "crossmode.db"))
     text = settings.database_url.get_secret_value()
-    if text.startswith("sqlite:///"):
-        return make_url(text)
-    if text.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+    # The parser's own message could quote a part of the password.
+    with suppress(ValueError, exc.ArgumentError):
         url = make_url(text)
-        return url.set(drivername="postgresql+psycopg", query={**POSTGRES_OPTIONS, **url.query})
+        if url.drivername == "sqlite" and url.database:
+            return url
+        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            query = {**POSTGRES_OPTIONS, **url.query}
+            return url.set(drivername="postgresql+psycopg", query=query)
     raise InvalidInputError(
         "CROSSMODE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE or "
         "sqlite:///PATH. Leave it unset to keep a SQLite database in the home folder."

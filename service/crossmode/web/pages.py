@@ -3,7 +3,10 @@
 from hashlib import sha256
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+
+from crossmode.api.access import refuse_strangers
 
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {
@@ -24,7 +27,12 @@ POLICY = (
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, dependencies=[Depends(refuse_strangers)])
+
+
+@router.get("/openapi.json")
+def description(request: Request) -> Response:
+    return JSONResponse(request.app.openapi())
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
