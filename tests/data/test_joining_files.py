@@ -2,6 +2,7 @@
 
 import nibabel
 import numpy as np
+import pandas as pd
 import pytest
 
 from crossmode.errors import InvalidInputError
@@ -192,3 +193,22 @@ def test_a_wider_table_without_names_is_not_cut_down_to_the_models_columns():
     assert new_subjects(inputs, x=read("5.5,6.5\n")).x.read().tolist() == [[5.5, 6.5]]
     with pytest.raises(InvalidInputError, match="3 columns without names"):
         new_subjects(inputs, x=read("4.5,5.5,6.5\n"))
+
+
+@pytest.mark.parametrize("where", [{"session": [2]}, {"session_id": ["ses-02"]}, {"ses": ["2"]}])
+def test_where_takes_a_session_in_any_spelling_that_a_join_would(where):
+    x = dataset_of({"a": [1, 2, 3, 4]}, ["1", "1", "2", "2"], session=["01", "02"] * 2)
+    found = subjects_of({"x": X | {"where": where}}, x=x, y=read("id,iq\n1,90\n2,95\n"))
+    assert found.x.read().tolist() == [[2], [4]]
+
+
+def test_a_missing_score_keeps_its_place_in_a_file_of_one_column():
+    y = read(pd.DataFrame({"iq": [90, None, 110]}).to_csv(index=False) + "\n")
+    found = subjects_of(x=read("a\n1.5\n2.5\n3.5\n"), y=y)
+    assert (found.x.read().tolist(), scores(found)) == ([[1.5], [3.5]], [90, 110])
+
+
+@pytest.mark.parametrize("date", ["2021-03-0{}", "0{}/03/2021", "{}.3.21", "0{}-Mar-2021"])
+def test_dates_are_never_taken_for_ids(date):
+    rows = "".join(f"{date.format(n)},P{n},{n}.5\n" for n in range(1, 4))
+    assert read(f"seen,code,a\n{rows}").id_column == "code"

@@ -11,14 +11,13 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.tiles import Part
 from crossmode.data.dataset import Cells, Dataset
 from crossmode.data.selection import Selection
-from crossmode.data.spellings import unified
+from crossmode.data.spellings import DATE, unified
 from crossmode.errors import InvalidInputError, listing
 
 LIKELY_CODES = (777, 888, 999, 7777, 8888, 9999, 99999, -777, -888)
 FAR_OUTSIDE_IN_SDS = 5
 MOST_UNASKED_LEVELS = 10
 _QUANTITY = re.compile(r"(?<![a-z])age|year|yrs|month|educ|(?<![a-z])[fvp]?iq|count(?![ry])|score")
-_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}\b")
 _CODE = re.compile(r"site|scanner|cent(er|re)|batch|cohort|group|study|code|id$")
 
 
@@ -88,7 +87,7 @@ class Columns:
         """With a level for nearly every row, dates, names or remarks would explain everything."""
         if name not in self.selection.presumed or len(levels) <= MOST_UNASKED_LEVELS:
             return
-        if 3 * len(levels) > 2 * len(self.rows) or all(map(_DATE.match, levels)):
+        if 3 * len(levels) > 2 * len(self.rows) or all(map(DATE.match, levels)):
             raise InvalidInputError(
                 f"The column '{name}' of `{self.field}` holds text with {len(levels):,} different "
                 f"values in {len(self.rows):,} rows: {listing(levels, 3)}. Exclude it, save it as "

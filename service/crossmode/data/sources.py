@@ -8,10 +8,19 @@ import pyarrow as pa
 
 from crossmode.core.arrays import Mask
 from crossmode.data.blocks import Catalogue, KeyedReference
-from crossmode.data.dataset import Dataset, KeyRole, number_text
+from crossmode.data.dataset import Cells, Dataset, KeyRole, number_text
+from crossmode.data.ids import match
 from crossmode.data.selection import find_column, require_column
 from crossmode.data.spellings import matching_levels, unified
 from crossmode.errors import InvalidInputError, listing
+
+BIDS_COLUMNS: dict[str, KeyRole] = {
+    "participant_id": "id",
+    "session_id": "session",
+    "ses": "session",
+    "session": "session",
+    "task": "condition",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +80,8 @@ def with_borrowed_ids(sources: list[Source], by_position: bool) -> tuple[list[So
             raise InvalidInputError(
                 f"Without ids, rows are paired by position, but `{model.field}` has "
                 f"{model.dataset.n_rows:,} rows and `{source.field}` has "
-                f"{source.dataset.n_rows:,}. Add a column of subject ids to both.",
+                f"{source.dataset.n_rows:,}. Add a column of subject ids to both, or write NA in "
+                "any empty row, which is not counted.",
                 source.field,
             )
     numbers = pa.array(np.arange(1, model.dataset.n_rows + 1)).cast(pa.string())
@@ -93,7 +103,7 @@ def _source(
     if reference.id_column:
         columns["id"] = require_column(dataset, reference.id_column, f"{field}.id_column")
     where = {
-        require_column(dataset, name, f"{field}.where"): wanted
+        _where_column(dataset, name, field): wanted
         for name, wanted in (reference.where or {}).items()
     }
     kept = np.ones(dataset.n_rows, dtype=bool)
@@ -105,35 +115,54 @@ def _source(
         )
     keys, pinned = {}, set[KeyRole]()
     for role, name in columns.items():
-        cells = dataset.cells(name)
-        keys[role] = pa.array(cells if role == "id" else unified(cells), pa.string())
+        keys[role] = pa.array(_key_cells(dataset, name, role), pa.string())
         is_empty = keys[role].filter(kept).null_count == kept.sum()
         if role != "id" and (is_empty or len(where.get(name, ())) == 1):
             pinned.add(role)
     return Source(field, dataset, columns, keys, pinned, kept)
 
 
+def _key_cells(dataset: Dataset, name: str, role: KeyRole) -> Cells:
+    """Ids that differ in case may be two subjects, but sessions that do are one."""
+    return dataset.cells(name) if role == "id" else unified(dataset.cells(name))
+
+
+def _where_column(dataset: Dataset, name: str, field: str) -> str:
+    """A key also goes by the names that BIDS gives it, which an archive's paths do not spell."""
+    role = BIDS_COLUMNS.get(name)
+    if role and role in dataset.labels.keys and not find_column(dataset, name):
+        return dataset.labels.keys[role].column
+    return require_column(dataset, name, f"{field}.where")
+
+
 def _among(
     dataset: Dataset, name: str, wanted: list[str | int | float | bool | None], field: str
 ) -> Mask:
-    cells = dataset.cells(name)
-    present = dict.fromkeys(cells)
+    role = next((role for role, key in dataset.labels.keys.items() if key.column == name), None)
+    cells = _key_cells(dataset, name, role) if role else dataset.cells(name)
+    present = list(filter(None, dict.fromkeys(cells)))
     texts = list(map(_as_cell, wanted))
-    found = matching_levels(texts, list(filter(None, present)))
-    accepted: set[str | None] = set()
+    found = _matching_keys(texts, present, role) if role else matching_levels(texts, present)
+    accepted: set[str | None] = {None} if "" in texts else set()
     for value, text in zip(wanted, texts, strict=True):
-        # Ids that differ in case may be two subjects.
-        exact = {text or None} & present.keys()
-        if not (
-            spellings := exact if exact and name == dataset.id_column else exact | {*found[text]}
-        ):
+        if not (found[text] if text else None in cells):
             raise InvalidInputError(
                 f"No row has {listing([value])} in the column '{name}', which holds "
-                f"{listing(filter(None, present))}.",
+                f"{listing(present)}.",
                 f"{field}.where",
             )
-        accepted |= spellings
+        accepted.update(found[text] if text else ())
     return np.array([cell in accepted for cell in cells], dtype=bool)
+
+
+def _matching_keys(texts: list[str], present: list[str], role: KeyRole) -> dict[str, list[str]]:
+    """The cells that each text names, as a join would match them: `ses-01` names session 1."""
+    matched = match(
+        [pa.array([*dict.fromkeys(texts)], pa.string()), pa.array(present, pa.string())], role
+    )
+    cell = dict(zip(matched.codes[1].tolist(), present, strict=True))
+    codes = zip(dict.fromkeys(texts), matched.codes[0].tolist(), strict=True)
+    return {text: [cell[code]] if code in cell else [] for text, code in codes}
 
 
 def _as_cell(value: str | int | float | bool | None) -> str:

@@ -10,6 +10,9 @@ from crossmode.errors import listing
 
 # AA, Aa and aa differ on purpose.
 _GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
+DATE = re.compile(
+    r"\d{4}([-/.])[01]?\d\1[0-3]?\d\b|[0-3]?\d([-/.])([0-3]?\d|[A-Z][a-z]{2})\2\d\d(\d\d)?\b"
+)
 _PADDING = re.compile(r"^0+(?=[0-9])|(?<=[0-9])\.0+$")
 
 

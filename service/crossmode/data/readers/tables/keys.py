@@ -9,7 +9,7 @@ from crossmode.data.dataset import ROW_COUNTER, Cells
 from crossmode.data.readers.tables.columns import Columns, has_fraction
 from crossmode.data.readers.tables.names import COUNTER_NAME, ID_NAMES, columns_named
 from crossmode.data.readers.tables.spelling import has_digit, tidy
-from crossmode.data.spellings import respelt_names
+from crossmode.data.spellings import DATE, respelt_names
 from crossmode.errors import InvalidInputError, listing
 
 # A column with no telling name must count this many rows to be taken for a counter.
@@ -63,8 +63,10 @@ def _is_distinct_text(columns: Columns, column: int, strict: bool) -> bool:
     filled = [cell for cell in cells if cell is not None]
     if len(set(filled)) <= MOSTLY * len(cells) or has_fraction(numbers).any():
         return False
-    # In a row or two, any word is distinct: M and F, or two sites.
-    if len(cells) <= (2 if strict else 1) and not all(map(has_digit, filled)):
+    if all(map(DATE.match, filled)):
+        return False
+    # In a few rows, categories are distinct too: M and F, or some sites.
+    if len(cells) < (FEWEST_COUNTED if strict else 2) and not all(map(has_digit, filled)):
         return False
     if strict:
         padded = all(map(str.isdigit, filled)) and len(set(map(len, filled))) == 1

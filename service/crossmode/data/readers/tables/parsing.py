@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.readers.options import DecimalMark
 from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER
-from crossmode.data.readers.tables.splitting import Bytes, Lines, cell_texts, split
+from crossmode.data.readers.tables.splitting import QUOTE, Bytes, Lines, cell_texts, split
 from crossmode.data.readers.tables.table import Words
 
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
@@ -64,6 +64,9 @@ class BlockParser:
         place = np.arange(len(starts)) - (np.cumsum(counts) - counts)[line]
         filled = ends > starts
         used = np.bincount(line[filled], minlength=len(counts)) > 0
+        if self.width == 1:
+            # A lone cell that is missing is written as "", to tell it from a blank line.
+            used[line[np.frombuffer(lines.block, np.uint8)[starts - 1] == QUOTE]] = True
         uneven = used & (counts < self.required)
         uneven[line[filled & (place >= self.width)]] = True
         if uneven.any():
