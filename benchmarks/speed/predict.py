@@ -1,5 +1,6 @@
 """Rows A, C and D: cross-validated prediction, beside scikit-learn, cca-zoo and ikpls."""
 
+import io
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -115,7 +116,7 @@ def row_c() -> Comparison:
         folds[split.test] = number
 
     def peer(jobs: int) -> dict[int, np.ndarray]:
-        with redirect_stdout(None):
+        with redirect_stdout(io.StringIO()):
             return PLS(algorithm=2, ddof=1).cross_validate(x, y, 20, folds, _last_r2, None, jobs, 0)
 
     theirs = peer(1)
