@@ -212,3 +212,29 @@ def test_a_missing_score_keeps_its_place_in_a_file_of_one_column():
 def test_dates_are_never_taken_for_ids(date):
     rows = "".join(f"{date.format(n)},P{n},{n}.5\n" for n in range(1, 4))
     assert read(f"seen,code,a\n{rows}").id_column == "code"
+
+
+def test_missing_values_name_a_column_in_any_case():
+    dataset = read("id,IQ\n1,555\n2,refused\n3,90\n", missing_values={"iq": [555, "refused"]})
+    assert dataset.cells("IQ") == [None, None, "90"]
+    assert dataset.codes_of(["IQ"]) == {"IQ": [555]}
+
+
+def test_text_that_is_declared_numeric_never_becomes_a_category():
+    y = read("id,session,iq,dose\n1,1,90,5mg\n2,2,95,10mg\n")
+    for name, message in (("dose", "not numbers: '5mg'"), ("session", "is a key")):
+        spec = {
+            "y": Y | {"columns": ["iq"]},
+            "confounds": Y | {"columns": [name], "numeric": [name]},
+        }
+        with pytest.raises(InvalidInputError, match=message):
+            subjects_of(spec, x=read(SCANS), y=y)
+
+
+def test_a_models_variables_are_found_among_keys_and_bookkeeping():
+    spec = {"y": Y | {"columns": ["b"]}, "confounds": X | {"columns": ["session_id"]}}
+    inputs = subjects_of(spec, x=read(SESSIONS), y=read(SCANS)).inputs
+    counting = "id,session_id,a\n" + "".join(f"p{n},ses-2,{n}\n" for n in range(10))
+    found = new_subjects(inputs, {"confounds": X}, x=read(counting))
+    assert found.x.read()[:, 0].tolist() == list(range(10))
+    assert found.confounds.values.tolist() == [[0, 1]] * 10

@@ -7,12 +7,13 @@ import numpy as np
 
 from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.core.arrays import Mask
-from crossmode.data.blocks import Catalogue
+from crossmode.data.blocks import Block, Blocks, Catalogue
 from crossmode.data.columns import Columns
 from crossmode.data.features import Features, agreeing
 from crossmode.data.gathering import Gathered, by_column
 from crossmode.data.geometry import Grid, Voxels
-from crossmode.data.subjects import Inputs, Subjects
+from crossmode.data.selection import naming_all
+from crossmode.data.subjects import Inputs, Schema, Subjects
 from crossmode.data.variables import Variables
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
@@ -70,9 +71,9 @@ def assemble_like(inputs: Inputs, request: NewSubjects, catalogue: Catalogue) ->
             "confounds",
         )
     sides = {
-        "x": request.x,
-        "confounds": request.confounds if inputs.confounds.variables else None,
-        "y": request.y if inputs.y.variables else None,
+        "x": _aimed(request.x, inputs.x, catalogue),
+        "confounds": _aimed(request.confounds, inputs.confounds, catalogue),
+        "y": _aimed(request.y, inputs.y, catalogue),
     }
     labels = {"groups": request.groups, "conditions": request.conditions}
     given = {field: label for field, label in labels.items() if label}
@@ -89,6 +90,14 @@ def assemble_like(inputs: Inputs, request: NewSubjects, catalogue: Catalogue) ->
     used = _usable(gaps)
     y, confounds = y.take(used, keep_levels=True), confounds.take(used, keep_levels=True)
     return _subjects(gathered, inputs, x, y, confounds, gaps, [*notices, *y_notices])
+
+
+def _aimed(blocks: Blocks | None, schema: Schema, catalogue: Catalogue) -> Blocks | None:
+    if isinstance(blocks, list) and schema.variables:
+        return [naming_all(catalogue(block.dataset), block, schema.variables) for block in blocks]
+    if isinstance(blocks, Block) and schema.variables:
+        return naming_all(catalogue(blocks.dataset), blocks, schema.variables)
+    return None
 
 
 def _subjects(

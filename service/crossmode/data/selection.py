@@ -71,8 +71,24 @@ def select(
         raise InvalidInputError(
             f"`{field}` selects no column. Its dataset has {listing(dataset.names)}.", field
         )
+    if keys := numeric & words - dataset.positions.keys():
+        raise InvalidInputError(
+            f"{listing(keys)} is a key of the rows, so it can only be a category. To use it as a "
+            "quantity, copy it to a column of another name.",
+            f"{field}.numeric",
+        )
+    words -= numeric
     categorical = words | declared.intersection(columns) if declared else words
     return Selection(columns, categorical, numeric, notices, frozenset(words - declared))
+
+
+def naming_all(dataset: Dataset, block: Block, variables: Collection[str]) -> Block:
+    """The block, naming those of a model's variables that its default selection would pass over."""
+    passed = [*dataset.names[: len(dataset.labels.keys)], *dataset.labels.bookkeeping]
+    ids = (dataset.id_column, block.id_column)
+    if block.columns or not (wanted := [n for n in passed if n not in ids and n in variables]):
+        return block
+    return block.model_copy(update={"columns": [*wanted, "*"]})
 
 
 def expand(dataset: Dataset, patterns: Iterable[str], field: str) -> list[str]:

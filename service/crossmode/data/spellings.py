@@ -62,6 +62,8 @@ def matching_levels(cells: Iterable[str], levels: list[str]) -> dict[str, list[s
 
 def _slips(cells: Cells) -> dict[str | None, str]:
     counts = Counter(filter(None, cells))
+    if len(set(map(_category, counts))) == len(counts):
+        return {}
     usual: dict[str, str] = {}
     return {
         cell: word

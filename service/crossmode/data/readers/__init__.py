@@ -6,7 +6,7 @@ import numpy as np
 
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.formats import format_of, readable
-from crossmode.data.readers.missing import declared_codes
+from crossmode.data.readers.missing import declared_codes, for_columns
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 
@@ -26,7 +26,7 @@ def read_dataset(upload: Upload) -> Dataset:
     if dataset.n_rows == 0:
         raise InvalidInputError(f"'{name}' has no rows of data. Check the export.", "file")
     _refuse_infinities(dataset)
-    codes = declared_codes(upload.options.missing_values)
+    codes = declared_codes(for_columns(upload.options.missing_values, dataset.columns))
     return replace(dataset, labels=dataset.labels.model_copy(update={"declared_codes": codes}))
 
 

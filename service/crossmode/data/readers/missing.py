@@ -10,12 +10,21 @@ from numpy.typing import NDArray
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import TILE_CELLS, number_text
 from crossmode.data.readers.options import MissingValues
+from crossmode.data.spellings import respelt_names
 from crossmode.errors import InvalidInputError, listing
 
 USUAL_WORDS = frozenset({"", "na", "n/a", "nan", "-nan", ".", "null", "#n/a", "#null!", "<na>"})
 USUAL_CODES = (-9999.0, -999.0)
 # A usual code is a measurement in a column whose other values reach this share of it.
 SAME_SIZE = 0.25
+
+
+def for_columns(missing_values: MissingValues, columns: Iterable[str]) -> MissingValues:
+    """The option, with its names spelt as the file spells them."""
+    if not isinstance(missing_values, dict):
+        return missing_values
+    names = respelt_names(list(missing_values), columns)
+    return dict(zip(names, missing_values.values(), strict=True))
 
 
 def own_markers(column: str, missing_values: MissingValues) -> list[str | float] | None:

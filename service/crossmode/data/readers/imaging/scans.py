@@ -12,7 +12,7 @@ from crossmode.data.readers.imaging.companions import Regions, name_regions
 from crossmode.data.readers.imaging.connectomes import edges_of, to_fisher_z
 from crossmode.data.readers.imaging.measurements import Measurements, distinct_names, numbered
 from crossmode.data.readers.imaging.variables import Array, dimensions, float_type
-from crossmode.data.readers.missing import blank_codes, describe_codes
+from crossmode.data.readers.missing import blank_codes, describe_codes, for_columns
 from crossmode.data.readers.options import ReadOptions
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.upload import Upload
@@ -71,7 +71,8 @@ def recoded(measurements: Measurements, options: ReadOptions) -> Measurements:
     codes = {}
     # In an image or a signal, −999 is a value like any other.
     if options.missing_values is not None or isinstance(measurements.geometry, Edges | None):
-        codes = blank_codes(measurements.values, measurements.columns, options.missing_values)
+        markers = for_columns(options.missing_values, measurements.columns)
+        codes = blank_codes(measurements.values, measurements.columns, markers)
     if options.fisher_z:
         to_fisher_z(measurements.values)
     notices = measurements.notices + describe_codes(codes)

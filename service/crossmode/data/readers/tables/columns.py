@@ -8,7 +8,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.dataset import Cells, number_text
-from crossmode.data.readers.missing import USUAL_WORDS, own_markers
+from crossmode.data.readers.missing import USUAL_WORDS, for_columns, own_markers
 from crossmode.data.readers.options import DecimalMark, TableOptions
 from crossmode.data.readers.sizes import check_objects
 from crossmode.data.readers.tables.spelling import (
@@ -95,8 +95,9 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     names, notices = _distinct_names(headings)
     columns = Columns(headings, names, table.numbers, table.names is not None)
     columns.notices += [*table.notices, *notices]
+    markers = for_columns(options.missing_values, names)
     found = [
-        _without_missing(place, rows, words, own_markers(names[place], options.missing_values))
+        _without_missing(place, rows, words, own_markers(names[place], markers))
         for place, rows, words in table.words.by_column()
     ]
     found = [column for column in found if column.words]

@@ -10,7 +10,7 @@ from crossmode.core.arrays import Floats, Mask
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import TILE_CELLS, Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import infer_geometry
-from crossmode.data.readers.missing import blank_codes, describe_codes
+from crossmode.data.readers.missing import blank_codes, describe_codes, for_columns
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables import freesurfer, keys, redcap
@@ -39,7 +39,7 @@ def label(table: Table, upload: Upload) -> Dataset:
     companion = upload.companions.get("dictionary")
     dictionary = read_dictionary(companion, upload.limits) if companion else Dictionary()
     row_keys = _find_keys(columns, dictionary, upload)
-    missing_values = upload.options.missing_values
+    missing_values = for_columns(upload.options.missing_values, columns.names)
     codes = table.missing_codes | freesurfer.blank_absent_regions(columns, missing_values)
     for name, found in _blank_codes(columns, missing_values).items():
         codes[name] = sorted({*codes.get(name, ()), *found})
@@ -61,9 +61,13 @@ def label(table: Table, upload: Upload) -> Dataset:
     )
     notices = (*columns.notices, *_describe_bookkeeping(bookkeeping), *describe_codes(codes))
     dataset = Dataset.of(_compact(columns.values, kept), labels, notices)
-    n_keys = sum(key.column in columns.names for key in row_keys.values())
-    lists_ids = "id" in row_keys and _subject_in_name(upload) not in row_keys["id"].values[:1]
-    return replace(dataset, file_width=len(names) + n_keys - lists_ids)
+    return replace(dataset, file_width=len(names) + _n_other_keys(columns, row_keys, upload))
+
+
+def _n_other_keys(columns: Columns, row_keys: dict[KeyRole, Key], upload: Upload) -> int:
+    """How many of the file's columns became keys, less the one that lists the ids."""
+    lists_ids = "id" in row_keys and row_keys["id"].values[0] != _subject_in_name(upload)
+    return sum(key.column in columns.names for key in row_keys.values()) - lists_ids
 
 
 def _subject_in_name(upload: Upload) -> str:

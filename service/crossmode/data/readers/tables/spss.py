@@ -8,7 +8,7 @@ import numpy as np
 
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset
-from crossmode.data.readers.missing import own_markers
+from crossmode.data.readers.missing import for_columns, own_markers
 from crossmode.data.readers.sizes import OBJECT_COST, check_objects, check_shape
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.table import written
@@ -32,9 +32,9 @@ def read_spss(upload: Upload) -> Dataset:
     n_rows = about.number_rows or len(_read(path, names[:1], most)[0][names[0]])
     check_objects(n_rows * width, "SPSS", limits)
     table = TypedColumns(names, n_rows, limits)
-    codes = {}
+    codes, markers = {}, for_columns(upload.options.missing_values, names)
     for place, (name, cells, declared) in enumerate(_columns(path, names, n_rows)):
-        if own_markers(name, upload.options.missing_values) is not None:
+        if own_markers(name, markers) is not None:
             declared = []
         # A column's cells are all of one type.
         if isinstance(next((cell for cell in cells if cell is not None), 0.0), float):
