@@ -34,7 +34,8 @@ def centred(values: Floats, mean: Floats, overwrite: bool = False) -> Floats:
 
 def spread(deviations: Floats) -> Floats:
     """Standard deviations, with n − 1, of centred columns."""
-    return np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / max(len(deviations) - 1, 1))
+    squares: Floats = np.einsum("ij,ij->j", deviations, deviations)
+    return np.sqrt(squares / max(len(deviations) - 1, 1))
 
 
 def column_weights(mean: Floats, total: Floats, residual: Floats, scale: bool) -> Floats:
