@@ -81,8 +81,8 @@ def test_the_users_markers_replace_the_rule():
     assert by_column["iq"] == [None, None, 99, None]
     assert by_column["shift"] == [-999, -1200, None, -9999]
     assert numbers(read("id,a\ns1,inf\ns2,1\n", missing_values=["inf"]), "a") == [None, 1]
-    with pytest.raises(InvalidInputError, match="missing_values names 'IQ'"):
-        read(CODED, missing_values={"IQ": [0]})
+    with pytest.raises(InvalidInputError, match="missing_values names 'fiq'"):
+        read(CODED, missing_values={"fiq": [0]})
 
 
 def test_columns_named_as_edges_give_the_geometry():
