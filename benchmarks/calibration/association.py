@@ -105,6 +105,9 @@ COMPONENTS = {
     "pls, wide, correlated, two true": Case(
         components, World("pls", p=WIDE, correlated=True, strength=1.5), 2
     ),
+    "pls, very wide, general factor in Y": Case(
+        components, World("pls", p=5 * WIDE, general_factor=1)
+    ),
     "pls, 10 confounds, heavy tails": Case(
         components, World("pls", p=WIDE, confounds=10, heavy_tails=True)
     ),

@@ -1,6 +1,6 @@
 """Simulated studies whose true components are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class World:
     families: bool = False
     # Sites shift X and Y, differ in their share of each group, and are not removed.
     sites: int = 0
+    # The weight of one factor that all scores share, and X does not. Out of `repr`, which seeds.
+    general_factor: float = field(default=0, repr=False)
 
     def x_support(self, component: int) -> np.ndarray:
         return np.arange(self.p) // (self.p // X_SHARE) == component
@@ -82,6 +84,8 @@ class World:
             return total / np.sqrt(1 + len(shared))
 
         x, y = noise(self.p, self.correlated), noise(self.q, self.correlated)
+        if self.general_factor:
+            y += self.general_factor * noise(1)
         if self.groups > 1:
             x *= np.where(group == 0, 1.5, 1)[:, None]
         for index, strength in enumerate([self.strength, self.strength * self.second][:components]):

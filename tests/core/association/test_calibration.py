@@ -22,6 +22,7 @@ def simulate(measure, world, true, count=DATASETS):
     "name",
     [
         "pls, groups, conditions, confounds",
+        "pls, very wide, general factor in Y",
         "pls, sites, families",
         "pls_da, wide, confounds, families",
         "task, within_condition, confounds",

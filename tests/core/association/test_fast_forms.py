@@ -195,17 +195,28 @@ def test_the_sequential_null_matches_permuting_and_projecting_by_hand(p, n_confo
     model = null_model(Variant(), data.sample(Variant()), FREE, 40, seed=0)
     found = data.fast(Variant(), null_model=model, level=0.9).significance
     z, y = data.within(data.x), data.within(data.y)
-    v, s, u = np.linalg.svd(y.T @ z / (N - 1), full_matrices=False)
-    np.testing.assert_allclose(found.statistic, s)
-    for step in range(3):
-        rest_y, rest_z = y - y @ v[:, :step] @ v[:, :step].T, z - z @ u[:step].T @ u[:step]
-        nuisance = data.confounds, y @ v[:, :step]
+
+    def rearranged(rest_y, rest_z, *nuisance):
         row_weights = np.square(residuals(z, *nuisance)).sum(axis=1)
-        for draw, order in enumerate(model.draws.take(EVERY)):
+        for order in model.draws.take(EVERY):
             moved = residuals(rest_y[order], *nuisance)
             moved *= np.sqrt(row_weights @ rest_y[order] ** 2 / (row_weights @ moved**2))
-            expected = np.linalg.norm(moved.T @ rest_z / (N - 1), 2)
-            assert found.null[draw, step] == pytest.approx(expected)
+            yield moved.T @ rest_z / (N - 1)
+
+    r = y.T @ z / (N - 1)
+    noise = np.mean([each @ each.T for each in rearranged(y, z, data.confounds)], axis=0)
+    v = np.linalg.eigh(r @ r.T - noise)[1][:, ::-1]
+    u = r.T @ v
+    if p > N:
+        _, s, axes = np.linalg.svd(z, full_matrices=False)
+        u = axes.T * (1 - np.mean(s**2) / np.maximum(s**2, np.mean(s**2))) @ axes @ u
+    for step in range(3):
+        rest_y = y - y @ v[:, :step] @ v[:, :step].T
+        rest_z = z - z @ u[:, :step] @ np.linalg.pinv(u[:, :step])
+        nulls = list(rearranged(rest_y, rest_z, data.confounds, y @ v[:, :step]))
+        np.testing.assert_allclose(found.null[:, step], np.linalg.svdvals(nulls)[:, 0])
+        observed = np.linalg.norm(rest_y.T @ rest_z / (N - 1), 2)
+        assert found.statistic[step] == pytest.approx(observed)
 
 
 @shapes

@@ -44,6 +44,12 @@ def singular_triplets(matrix: Floats, count: int | None) -> tuple[Floats, Floats
     return left, singular, matrix.T @ ratio(left, singular, 0)
 
 
+def signal_shares(factor: Floats) -> Floats:
+    """For each principal axis of wide data, the share of its variance that is above the mean."""
+    squares = np.square(factor).sum(axis=0)
+    return np.maximum(1 - ratio(squares.sum() / len(factor), squares, 1), 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     values: Floats  # (views, n, r)

@@ -1,21 +1,22 @@
 """Sign-flip tests of chosen directions among R's rows, which hold whatever the others contain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.association.factor import eigenpairs
 from crossmode.core.association.nulls import NullModel, Step, extended
-from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement
+from crossmode.core.association.rearrangement import (
+    NOISE_DRAWS,
+    LargestRootStep,
+    Rearrangement,
+    signal_axes,
+)
 from crossmode.core.association.relation import Relation
 from crossmode.core.resampling import SignFlips
 from crossmode.core.statistics import ratio
-from crossmode.core.tiles import spans
-
-# How many sign flips estimate the part of R Rᵀ that noise alone would give.
-NOISE_DRAWS = 64
 
 
 def rank_steps(relation: Relation, singular: Floats, model: NullModel) -> Iterator[Step]:
@@ -46,20 +47,15 @@ def flip_step(
 
 
 def _signal_axes(relation: Relation, model: NullModel) -> Floats:
-    """Eigenvectors of R Rᵀ less its noise, strongest first, within the range of the design.
-
-    R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells.
-    """
+    """Within the range of the design."""
     possible = _design_range(relation.weights)
-    flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
-    step = flip_step(relation, replace(model, draws=flips), possible, 0, restricted=False)
+    # R's own axes are a basis that the order of Y's columns does not change.
     observed = relation.x.cross(relation.weights @ possible)
-    signal = observed @ observed.T
-    for span in spans(len(flips), step.batch_size):
-        noise = step.relations(span)
-        signal -= (noise @ noise.mT).sum(axis=0) / len(flips)
-    axes: Floats = possible @ np.linalg.eigh(signal)[1][:, ::-1]
-    return axes
+    turn = np.linalg.eigh(observed @ observed.T)[1]
+    possible = possible @ turn
+    flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
+    step = flip_step(relation, model, possible, 0, restricted=False)
+    return possible @ signal_axes(turn.T @ observed, step.parts, flips)
 
 
 def _design_range(weights: Floats) -> Floats:

@@ -25,6 +25,9 @@ from crossmode.core.resampling import Draws
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import spans
 
+# How many null draws estimate the part of R Rᵀ that noise alone would give.
+NOISE_DRAWS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class UnitGram:
@@ -150,14 +153,32 @@ class LargestRootStep:
     parts: list[Rearrangement]
     draws: Draws
 
+    @classmethod
+    def of(cls, part: Rearrangement, draws: Draws) -> Self:
+        return cls(np.linalg.norm(part.observed(), ord=2, axis=(1, 2)), [part], draws)
+
     @property
     def batch_size(self) -> int:
         return self.parts[0].batch_size
 
-    def relations(self, span: slice) -> Floats:
-        draws = self.draws.take(span)
-        first, *others = (part.relations(draws) for part in self.parts)
-        return sum(others, first)
-
     def null(self, span: slice) -> Floats:
-        return largest_singular_value(self.relations(span))
+        return largest_singular_value(_relations(self.parts, self.draws.take(span)))
+
+
+def signal_axes(observed: Floats, parts: list[Rearrangement], draws: Draws) -> Floats:
+    """Eigenvectors of R Rᵀ less its mean under the null, strongest first.
+
+    R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells, or
+    towards what the scores have in common, and leave part of a true component behind.
+    """
+    signal, count = observed @ observed.T, min(NOISE_DRAWS, len(draws))
+    for span in spans(count, parts[0].batch_size):
+        noise = _relations(parts, draws.take(span))
+        signal -= (noise @ noise.mT).sum(axis=0) / count
+    axes: Floats = np.linalg.eigh(signal)[1][:, ::-1]
+    return axes
+
+
+def _relations(parts: list[Rearrangement], draws: Floats | Indices) -> Floats:
+    first, *others = (part.relations(draws) for part in parts)
+    return sum(others, first)

@@ -8,9 +8,14 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.factor import FactorRows, TileSource, singular_triplets
-from crossmode.core.association.nulls import NullModel, Step
-from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement
+from crossmode.core.association.factor import (
+    FactorRows,
+    TileSource,
+    signal_shares,
+    singular_triplets,
+)
+from crossmode.core.association.nulls import NullModel, Step, extended
+from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement, signal_axes
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.parallel import Work
@@ -86,23 +91,23 @@ class Variant:
         If R has no more than j components, then D and F have nothing in common outside them.
         """
         design, factor = relation.weights[0], relation.x.dense()
-        if model.dependence.site is not None:
-            # Only what lies within sites is rearranged, so only its components are used up.
-            inside = replace(relation, weights=model.within_sites(design)[None])
-            modes = self.decompose(inside, len(modes.singular))
-        for index in range(len(modes.singular)):
-            earlier = modes.take(slice(index))
-            scores = design @ earlier.y
-            rest = Rearrangement.of(
-                design - scores @ earlier.y.T,
-                factor,
-                relation.adjustment.nuisance,
-                model,
-                explained=scores,
-                spent=earlier.x,
+        nuisance = relation.adjustment.nuisance
+        whole = Rearrangement.of(design, factor, nuisance, model)
+        yield LargestRootStep.of(whole, model.draws)
+        # Only what lies within sites is rearranged, so only its components are used up.
+        inside = replace(whole, fixed=None)
+        observed = inside.observed()[0]
+        axes = signal_axes(observed, [inside], model.draws)
+        saliences = observed.T @ axes
+        if source.x.shape[1] > len(factor):
+            saliences *= signal_shares(factor)[:, None]
+        for index in range(1, len(modes.singular)):
+            scores = design @ axes[:, :index]
+            spent = extended(saliences[:, :0], saliences[:, :index])
+            rest = design - scores @ axes[:, :index].T
+            yield LargestRootStep.of(
+                Rearrangement.of(rest, factor, nuisance, model, scores, spent), model.draws
             )
-            observed = np.linalg.norm(rest.observed(), ord=2, axis=(1, 2))
-            yield LargestRootStep(observed, [rest], model.draws)
 
     def familywise(self, p_values: Floats) -> Floats:
         return np.maximum.accumulate(p_values)
