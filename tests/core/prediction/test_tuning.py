@@ -109,6 +109,25 @@ def test_tuning_fits_a_noiseless_relation_closely(method):
     assert score(y[75:], trial_of(x, y, last_quarter(100)).predict(method)).r2.min() > 0.9999
 
 
+@pytest.mark.parametrize("method", [Auto(), Ridge(), ReducedRank(), Canonical()])
+def test_a_nearly_noiseless_relation_is_fitted_closely_near_p_equal_n(method):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 80))
+    y = x @ random.normal(size=(80, 3)) + 0.05 * random.normal(size=(200, 3))
+    assert score(y[90:], trial_of(x, y, first_rows(90, 200)).predict(method)).r2.min() > 0.998
+
+
+@pytest.mark.parametrize("method", [ReducedRank(whitening=None), ReducedRank(rank=20)])
+def test_rrr_keeps_its_penalty_with_more_targets_than_rows(method):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 4)) @ random.normal(size=(4, 30)) + random.normal(size=(300, 30))
+    signal = x @ random.normal(size=(30, 200))
+    y = signal / signal.std(axis=0) + random.normal(size=signal.shape)
+    trial = trial_of(x, y, first_rows(45, 300))
+    rrr, ridge = (score(y[45:], trial.predict(m)).r2.mean() for m in (method, Ridge()))
+    assert rrr > ridge - 0.02 > 0.2
+
+
 def auto_and_ridge(weights, seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=(600, len(weights)))

@@ -39,6 +39,11 @@ class InnerFeatures:
     gram: Gram
     held_out: Floats  # (held-out rows, d): times weights, these give the rows' scores
 
+    @Lazy
+    def held_out_scores(self) -> Floats:
+        """(held-out rows, r): along the principal axes."""
+        return self.held_out @ self.gram.spectrum.axes
+
 
 @dataclass(frozen=True, eq=False)
 class Features:

@@ -1,6 +1,7 @@
 """How much memory a prediction problem holds. X itself is mapped, and does not count."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from crossmode.core.parallel import Batch, Outcome, Shared, Work
@@ -52,6 +53,7 @@ class Footprint:
         """`work.map`, with no more training sets at once than the memory allows."""
         at_once = self.at_once(work.memory_bytes)
         size = len(batches) if at_once >= work.executor.workers else at_once
-        for span in spans(len(batches), max(size, 1)):
-            stage = work.stage(span.start / len(batches), span.stop / len(batches))
-            yield from stage.map(function, shared, batches[span])
+        with nullcontext() if at_once > 1 else work.all_cores():
+            for span in spans(len(batches), max(size, 1)):
+                stage = work.stage(span.start / len(batches), span.stop / len(batches))
+                yield from stage.map(function, shared, batches[span])

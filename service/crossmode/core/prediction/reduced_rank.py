@@ -22,6 +22,8 @@ from crossmode.core.prediction.whitening import Whitening, whitening_roots
 TUNED_WHITENINGS: tuple[Whitening, ...] = ("identity", "shrinkage")
 # Dropping the noisy directions leaves less to penalise, so try fractions of ridge's own α.
 PENALTY_FRACTIONS = np.array([1, 1 / 4, 1 / 16])
+# With more targets a row than this, some directions fit Z by chance and would call for no penalty.
+FEW_TARGETS = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,13 @@ class ReducedRank:
         rank, whitening = self.rank, self.whitening
         if rank is None or whitening is None:
             rank, whitening, alpha = self._tuned(training, alpha)
-        principal, count = training.principal_for(alpha), max(rank, 1)
-        if path and rank:
+        elif path and len(training.y_spectrum.eigenvalues) <= FEW_TARGETS * training.gram.dof:
             # Only the residuals along the kept directions count toward α.
-            _, y_weights, loadings = factors(training, principal, np.array(alpha), whitening, count)
+            _, y_weights, loadings = factors(
+                training, training.principal, np.array(alpha), whitening, rank
+            )
             alpha = float(path.best(path.errors(y_weights @ loadings).sum(axis=1)))
+        principal, count = training.principal_for(alpha), max(rank, 1)
         weights, y_weights, loadings = factors(
             training, principal, np.array(alpha), whitening, count
         )

@@ -17,6 +17,9 @@ BATCH_ROWS = 512
 NULL_PENALTY = 1e6
 # A row that the confounds fit this well, such as a site's only subject, tells nothing about α.
 FULL_LEVERAGE = 1 - 1e-9
+# Near p = n, this much of Y is taken for noise, unless enough spare rows show that there is less.
+USUAL_NOISE_SHARE = 1 / 30
+FEWEST_SPARE_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,22 @@ def penalty_grid(regression: Regression) -> Floats:
     largest = values[0]
     # Near p = n the smallest eigenvalues are noise, which chance would now and then reward.
     spare = 1 - len(values) / regression.gram.dof
-    smallest = max(values[-1] * 1e-3, largest * 1e-10) if spare > 0.2 else np.median(values) / 30
+    smallest = max(values[-1] * 1e-3, largest * 1e-10)
+    if spare <= 0.2:
+        smallest = max(smallest, np.median(values) * _noise_share(regression))
     steps = np.arange(GRID_POINTS) / (GRID_POINTS - 1)
     grid = 30 * largest * (smallest / (30 * largest)) ** steps
     return np.concatenate([[NULL_PENALTY * largest], grid])
+
+
+def _noise_share(regression: Regression) -> float:
+    """The least share of a target's variance that may be noise, going by its least squares fit."""
+    principal, dof = regression.principal, regression.gram.dof
+    if (spare := dof - len(principal.eigenvalues)) < FEWEST_SPARE_ROWS:
+        return USUAL_NOISE_SHARE
+    explained = np.vecdot(principal.cross, principal.ridge(0), axis=0)
+    unexplained = 1 - ratio(explained, np.vecdot(regression.y, regression.y, axis=0), 0)
+    return min(float(unexplained.min()) * dof / spare, USUAL_NOISE_SHARE)
 
 
 def ridge_path(regression: Regression, features: Features, folds: list[Fold] | None) -> RidgePath:

@@ -39,8 +39,12 @@ class NormalScores:
 
 
 def _interpolate(points: Floats, knots: Floats, values: Floats) -> Floats:
-    columns = [np.interp(points[..., t], knots[t], values[t]) for t in range(len(knots))]
-    return np.stack(columns, axis=-1)
+    columns = points.reshape(-1, len(knots)).T.copy()
+    for column, own_knots, own_values in zip(columns, knots, values, strict=True):
+        # In order, each point is found beside the last one, several times sooner.
+        order = column.argsort()
+        column[order] = np.interp(column[order], own_knots, own_values)
+    return columns.T.copy().reshape(points.shape)
 
 
 @dataclass(frozen=True, eq=False)

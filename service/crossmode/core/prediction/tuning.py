@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.features import Features
-from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.prediction.features import Features, InnerFeatures
 from crossmode.core.prediction.regression import Regression, transposed
 
 # Errors that differ by less than this share are tied, and the simpler model wins.
@@ -17,13 +16,16 @@ TIE = 1e-9
 class Fold(Regression):
     """The regression on a fold's training rows, with its held-out rows."""
 
-    held_out: Floats  # (m, d): times weights, these give the held-out rows' scores
+    features: InnerFeatures  # shared by every permuted Y
     held_out_y: Floats  # (m, q)
 
-    @Lazy
+    @property
+    def held_out(self) -> Floats:
+        return self.features.held_out
+
+    @property
     def held_out_scores(self) -> Floats:
-        """(m, r): the held-out rows along the principal axes."""
-        return self.held_out @ self.principal.axes
+        return self.features.held_out_scores
 
     def errors_by_rank(self, scores: Floats, loadings: Floats, most: int) -> Floats:
         """Held-out squared error of the first 0, 1, … `most` components: (…, most + 1).
@@ -46,7 +48,7 @@ def inner_folds(regression: Regression, features: Features) -> list[Fold]:
         y = cross = residuals[split.train]
         if not inner.gram.dual:
             cross = regression.cross - inner.held_out.T @ regression.y[split.test]
-        folds.append(Fold(inner.gram, y, cross, inner.held_out, residuals[split.test]))
+        folds.append(Fold(inner.gram, y, cross, inner, residuals[split.test]))
     return folds
 
 
