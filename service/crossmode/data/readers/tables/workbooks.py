@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
 
 from crossmode.data.dataset import Dataset
@@ -79,20 +80,21 @@ def _choose_sheet(
     """The sheet that the user names, else the first visible one with a table of numbers."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         if wanted not in workbook.sheet_names:
             raise InvalidInputError(
                 f"There is no sheet '{wanted}'. The sheets are {listing(workbook.sheet_names)}.",
                 "options.sheet",
             )
-        return workbook.get_sheet_by_name(wanted), []
+        return load(wanted), []
     names = [
         sheet.name
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     passed = []
-    for chosen in map(workbook.get_sheet_by_name, names):
+    for chosen in map(load, names):
         if _holds_numbers(chosen):
             break
         passed.append(chosen)
