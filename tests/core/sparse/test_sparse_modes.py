@@ -7,6 +7,7 @@ from sklearn.linear_model import ElasticNet
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association, tune_prediction
 from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
+from crossmode.core.sparse.newton import follow
 from crossmode.core.standardise import standardise
 
 SHAPES = [(80, 300), (300, 40)]
@@ -115,3 +116,13 @@ def test_modes_end_with_the_rank_of_the_covariance(canonical):
     twins = np.column_stack([y[:, :2], y[:, :2], np.zeros(50)])
     assert fit(z, twins, canonical, [Penalties(0.5, 0.5)] * 4).x_weights.shape == (20, 2)
     assert fit(z, 0 * y, canonical, [Penalties(0.5)]).x_weights.shape == (20, 0)
+
+
+def test_a_dense_mode_is_followed_into_a_resample_as_admm_would_find_it():
+    z, y = planted(40, 600)
+    near = fit(z, y, True, [Penalties(0.01)])
+    rows = np.random.default_rng(1).integers(40, size=40)
+    lasso = Coupling.of(standardise(z[rows]), standardise(y[rows]), Folds.whole(40), True).dense_y()
+    start = lasso.start(1)
+    ours = follow(lasso, start, near.x_weights[:, 0], 0.01, 1e-6).weights.dense(600)
+    assert ours == pytest.approx(lasso.fit(start, 0.01).weights.dense(600), abs=1e-6)

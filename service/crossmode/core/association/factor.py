@@ -71,7 +71,7 @@ class TileSource:
     adjustment: Adjustment
     held_out: Sample | None = None
 
-    def standardised(self, columns: slice) -> Floats:
+    def standardised(self, columns: slice | Indices) -> Floats:
         """(views × rows, columns)."""
         values, n_train = self.x.read(columns=columns), len(self.adjustment.basis)
         pieces = []

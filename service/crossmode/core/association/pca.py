@@ -66,18 +66,31 @@ class ColumnShuffle:
     def orders(self, purpose: str, number: int, count: int) -> Indices:
         return self.permutations.random(generator(self.permutations.seed, purpose, number), count)
 
-    def tile_gram(self, columns: slice) -> Floats:
-        tile = self.source.standardised(columns).T
-        orders = self.orders("tile shuffle", columns.start, len(tile))
-        shuffled = np.take_along_axis(tile, orders, axis=1)
+    def keys(self, columns: Floats) -> Floats:
+        """Columns take their draws in the order of these, so that their own order has no effect."""
+        return generator(0, "column keys").normal(size=len(columns)) @ columns
+
+    def in_order(self, columns: Floats) -> Floats:
+        """(columns, n)."""
+        return columns.T[np.argsort(self.keys(columns))]
+
+    def tile_keys(self, columns: slice) -> Floats:
+        return self.keys(self.source.standardised(columns))
+
+    def tile_gram(self, numbered: tuple[int, Indices]) -> Floats:
+        number, columns = numbered
+        tile = self.in_order(self.source.standardised(columns))
+        shuffled = np.take_along_axis(tile, self.orders("tile shuffle", number, len(tile)), axis=1)
         return shuffled.T @ shuffled
 
     def set_grams(self, work: Work) -> Floats:
         """(sets, n, n): the Gram matrices of sets of columns, each column shuffled on its own."""
         n_rows, n_columns = self.source.x.shape
         tiles = spans(n_columns, min(max(n_rows, tile_width(n_rows)), n_columns // COLUMN_SETS))
+        order = np.argsort(np.concatenate(list(work.map(ColumnShuffle.tile_keys, self, tiles))))
+        numbered = [(tile.start, np.sort(order[tile])) for tile in tiles]
         grams = np.zeros((COLUMN_SETS, n_rows, n_rows))
-        for number, gram in enumerate(work.map(ColumnShuffle.tile_gram, self, tiles)):
+        for number, gram in enumerate(work.map(ColumnShuffle.tile_gram, self, numbered)):
             grams[number % COLUMN_SETS] += gram
         return grams
 
@@ -145,13 +158,15 @@ class ShuffleStep:
     ) -> Self:
         assert isinstance(model.draws, Permutations)
         shuffle, (n_rows, n_columns) = ColumnShuffle(source, model.draws), source.x.shape
+        if n_columns <= n_rows:
+            factor = shuffle.in_order(factor).T
         readjustment = Readjustment.of(
             factor, source.adjustment.nuisance, model.dependence.unit, shuffle
         )
         if n_columns >= COLUMN_SETS * n_rows:
             return cls(singular, shuffle, readjustment, shuffle.set_grams(work))
         columns = factor if n_columns <= n_rows else source.standardised(slice(None))
-        return cls(singular, shuffle, readjustment, columns.T.copy())
+        return cls(singular, shuffle, readjustment, shuffle.in_order(columns))
 
     @property
     def batch_size(self) -> int:

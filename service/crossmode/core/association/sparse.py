@@ -73,7 +73,7 @@ class SparseTraining:
         coupling = self._coupling(Folds.whole(len(self.rows)))
         if like is None:
             return growing_modes(coupling, self._tuned(), tolerance)
-        return growing_modes(coupling, like.penalties, tolerance, like.y_weights)
+        return growing_modes(coupling, like.penalties, tolerance, like)
 
     def fit(
         self, n_modes: int, like: SparseModes | None = None, tolerance: float = REFIT_TOLERANCE

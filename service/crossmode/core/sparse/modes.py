@@ -14,6 +14,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.sparse.folds import Folds
+from crossmode.core.sparse.newton import follow
 from crossmode.core.sparse.solver import FINAL_TOLERANCE, Lasso, Solution, inner
 from crossmode.core.sparse.table import Table, Weights
 from crossmode.core.statistics import ratio
@@ -86,16 +87,19 @@ class Coupling:
         )
 
     def mode(
-        self, penalties: Penalties, tolerance: float, near: Floats | None = None
+        self, penalties: Penalties, tolerance: float, near: tuple[Floats, Floats] | None = None
     ) -> tuple[Floats, Floats]:
-        """The next u and v, of unit length. The search may be told to start `near` some v."""
+        """The next u and v, of unit length. The search may be told to start `near` a pair."""
         lasso = self.dense_y()
-        if near is None or len(near) == 1:
+        if near is None or self.y.n_variables == 1:
             start = lasso.start(1)
         else:
-            whitened = np.asarray(np.linalg.solve(self.whitener, near), dtype=np.float64)
+            whitened = np.asarray(np.linalg.solve(self.whitener, near[1]), dtype=np.float64)
             start = lasso.start_along(unit_length(whitened[:, None]))
-        solution = lasso.fit(start, penalties.x, tolerance)
+        solution = None
+        if near is not None and self.x.covaries:
+            solution = follow(lasso, start, near[0], penalties.x, tolerance)
+        solution = solution or lasso.fit(start, penalties.x, tolerance)
         u, v = self.pair(solution)
         if penalties.y and self.y.n_variables > 1:
             share = ratio(solution.pull.max(axis=2, keepdims=True), _top(v @ self.cross), 0)
@@ -130,11 +134,11 @@ def growing_modes(
     coupling: Coupling,
     penalties: Iterable[Penalties],
     tolerance: float = FINAL_TOLERANCE,
-    near: Floats | None = None,
+    near: SparseModes | None = None,
 ) -> Iterator[SparseModes]:
     """No mode, then one more for each of `penalties` while covariance is left. One fold only.
 
-    `near` (q, k) holds Y weights to start from, to follow known modes into other rows.
+    `near` holds modes to start from, to follow them into other rows.
     """
     modes = SparseModes(
         np.empty((coupling.x.n_variables, 0)), np.empty((coupling.y.n_variables, 0))
@@ -143,7 +147,8 @@ def growing_modes(
     for number, penalty in enumerate(penalties):
         if coupling.exhausted:
             return
-        u, v = coupling.mode(penalty, tolerance, None if near is None else near[:, number])
+        pair = (near.x_weights[:, number], near.y_weights[:, number]) if near else None
+        u, v = coupling.mode(penalty, tolerance, pair)
         sign = np.sign(u.flat[np.abs(u).argmax()])
         modes = SparseModes(
             np.column_stack([modes.x_weights, sign * u.ravel()]),
