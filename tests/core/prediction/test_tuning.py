@@ -158,6 +158,19 @@ def test_auto_stretches_what_many_noisy_variables_shrink():
     assert auto > max(ridge + 0.05, pls)
 
 
+def test_auto_keeps_up_with_pls_on_faint_traits_in_many_variables():
+    leads = []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        traits = random.normal(size=(400, 3))
+        x = 0.15 * traits @ random.normal(size=(3, 600)) + random.normal(size=(400, 600))
+        y = 0.5 * traits @ random.normal(size=(3, 8)) + random.normal(size=(400, 8))
+        trial = trial_of(x, y, first_rows(120, 400))
+        auto, pls = (score(y[120:], trial.predict(m)).r2.mean() for m in (Auto(), PartialSvd(3)))
+        leads.append(auto - pls)
+    assert np.mean(leads) > -0.01
+
+
 def test_auto_finds_a_low_rank_signal():
     random = np.random.default_rng(0)
     auto, ridge, _ = auto_and_ridge(random.normal(size=(100, 1)) * random.normal(size=15), seed=1)

@@ -1,4 +1,4 @@
-"""`auto`: an average of ridge, low-rank and sparse fits, weighted by their held-out errors.
+"""`auto`: an average of ridge, low-rank, PLS and sparse fits, weighted by their held-out errors.
 
 The candidates cover the ways in which a linear signal can be simple: spread over all variables,
 held in a few directions of Y, or held in a few variables. Their average is one coefficient matrix.
@@ -11,6 +11,7 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.averaging import log_likelihoods, posterior, shared_posterior, stack
 from crossmode.core.prediction.elimination import eliminate
+from crossmode.core.prediction.partial import PartialSvd, tuned_svd
 from crossmode.core.prediction.regression import Regression, transposed
 from crossmode.core.prediction.ridge_path import RidgePath, path_of_rows
 from crossmode.core.prediction.training import Fit, TrainingSet
@@ -27,6 +28,10 @@ PILOT_PENALTY = 3
 class _DenseCandidate:
     weights: Floats  # (r, q), along the principal axes
     residuals: Floats  # (m, q), of the held-out rows
+
+    @property
+    def error(self) -> float:
+        return float(np.vdot(self.residuals, self.residuals))
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class Auto:
             "ridge": _averaged_ridge(training, path),
             **(_low_rank(training, path, pilots) if len(y_values) > 1 else {}),
         }
-        error = min(float(np.vdot(each.residuals, each.residuals)) for each in dense.values())
+        if principal.dual:
+            dense |= _partial(training, observed, to_beat=dense["ridge"].error)
+        error = min(each.error for each in dense.values())
         sparse = list(eliminate(training, pilots, observed, error))
         residuals = [each.residuals for each in dense.values()]
         residuals += [observed - each.predicted for each in sparse]
@@ -114,6 +121,16 @@ def _low_rank(
             along @ back[-1], np.vstack([mixed[rows] @ back[f] for f, rows in enumerate(spans)])
         )
     return candidates
+
+
+def _partial(training: TrainingSet, observed: Floats, to_beat: float) -> dict[str, _DenseCandidate]:
+    """PLS, where it beats ridge: it suits a few traits that show faintly in many variables."""
+    rank, predicted = tuned_svd(training)
+    if not rank or np.square(observed - predicted).sum() >= to_beat:
+        return {}
+    fit, principal = PartialSvd(rank).fit(training), training.principal
+    along = principal.eigenvalues[:, None] * (principal.axes.T @ fit.read_out(fit.x_weights))
+    return {"pls": _DenseCandidate(along, observed - predicted)}
 
 
 def _parts(n_rows: int) -> list[slice]:
