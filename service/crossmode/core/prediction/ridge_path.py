@@ -65,8 +65,8 @@ def _noise_share(regression: Regression) -> float:
     principal, dof = regression.principal, regression.gram.dof
     if (spare := dof - len(principal.eigenvalues)) < FEWEST_SPARE_ROWS:
         return USUAL_NOISE_SHARE
-    explained = np.vecdot(principal.cross, principal.ridge(0), axis=0)
-    unexplained = 1 - ratio(explained, np.vecdot(regression.y, regression.y, axis=0), 0)
+    explained = (principal.cross * principal.ridge(0)).sum(axis=0)
+    unexplained = 1 - ratio(explained, np.square(regression.y).sum(axis=0), 0)
     return min(float(unexplained.min()) * dof / spare, USUAL_NOISE_SHARE)
 
 
