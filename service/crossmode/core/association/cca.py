@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.factor import TileSource, eigenpairs
+from crossmode.core.association.factor import FactorRows, TileSource, eigenpairs
 from crossmode.core.association.nulls import (
     PROJECTION_TOLERANCE,
     NullModel,
@@ -58,23 +58,24 @@ class Canonical(Variant):
         kept = slice(self.y_reduction)
         return axes[:, kept] / np.sqrt(squares[kept] + self.alpha_y)
 
-    def regress(self, x: Floats, products: Floats) -> Floats:
+    def regress(self, x: FactorRows, products: Floats) -> Floats:
         """(ZᵀZ + αI)⁻¹ products."""
-        gram = x.T @ x
-        squares = np.diag(gram)
-        gram += np.diag(np.where(squares > 0, self.alpha + JITTER * squares, 1))
+        squares = np.diag(x.gram)
+        gram = x.gram + np.diag(np.where(squares > 0, self.alpha + JITTER * squares, 1))
         return np.asarray(np.linalg.solve(gram, products), dtype=np.float64)
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
-        x, whitener = relation.x.dense(), self.y_whitener(relation.terms)
-        products = x.T @ relation.terms @ whitener
-        slopes = self.regress(x, products)
+        whitener = self.y_whitener(relation.terms)
+        products = relation.x.cross(relation.terms[None]).T @ whitener
+        slopes = self.regress(relation.x, products)
         squares, vectors = eigenpairs(products.T @ slopes)
         if count is None:
-            count = min(x.shape[1], int(np.sum(squares > ZERO_CORRELATION**2)))
+            count = min(len(products), int(np.sum(squares > ZERO_CORRELATION**2)))
         lacking = max(count - len(squares), 0)
         singular = np.sqrt(np.minimum(np.pad(squares[:count], (0, lacking)), 1))
-        vectors = np.pad(vectors[:, :count], ((0, 0), (0, lacking))) * np.sqrt(len(x) - 1)
+        vectors = np.pad(vectors[:, :count], ((0, 0), (0, lacking))) * np.sqrt(
+            len(relation.terms) - 1
+        )
         return Modes(singular, ratio(slopes @ vectors, singular, 0), whitener @ vectors)
 
     def steps(
@@ -95,10 +96,10 @@ class Canonical(Variant):
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Each side's weights when the other side's score is regressed on it."""
-        x, whitener = relation.x.dense(), self.y_whitener(relation.terms)
+        x, whitener = relation.x, self.y_whitener(relation.terms)
         x_scores, y_scores = self.scores(relation, modes)
         y = whitener @ (whitener.T @ (relation.terms.T @ x_scores))
-        return Anchored(y, x_directions=self.regress(x, x.T @ y_scores))
+        return Anchored(y, x_directions=self.regress(x, x.cross(y_scores[None]).T))
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """By the Y scores, since the weights of correlated columns say little."""

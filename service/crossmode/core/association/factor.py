@@ -5,6 +5,7 @@ direction u among F's columns has the scores F u, and the saliences Zᵀ (dual u
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -131,6 +132,11 @@ class FactorRows:
         first: Floats = self.values[0]
         return first
 
+    @cached_property
+    def gram(self) -> Floats:
+        """(r, r): FᵀF, for a view that is centred in each cell."""
+        return self.values[0].T @ self.values[0]
+
 
 @dataclass(frozen=True, eq=False)
 class ResampledRows(FactorRows):
@@ -165,3 +171,14 @@ class ResampledRows(FactorRows):
 
     def dense(self) -> Floats:
         return self.adjustment.residual(self.values[0, self.rows], self.views[0].within)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """Over the distinct rows alone, which are about two thirds of them."""
+        drawn, first = np.unique(self.rows, return_index=True)
+        roots = np.sqrt(self.counts[drawn, None])
+        rows, nuisance = self.values[0, drawn], self.adjustment.nuisance[first] * roots
+        rows *= roots
+        rows -= nuisance @ (nuisance.T @ rows)
+        gram: Floats = rows.T @ rows
+        return gram
