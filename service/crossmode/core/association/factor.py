@@ -135,7 +135,8 @@ class FactorRows:
     @cached_property
     def gram(self) -> Floats:
         """(r, r): FᵀF, for a view that is centred in each cell."""
-        return self.values[0].T @ self.values[0]
+        rows = self.dense()
+        return rows.T @ rows
 
 
 @dataclass(frozen=True, eq=False)

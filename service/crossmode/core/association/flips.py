@@ -55,7 +55,8 @@ def _signal_axes(relation: Relation, model: NullModel) -> Floats:
     possible = possible @ turn
     flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
     step = flip_step(relation, model, possible, 0, restricted=False)
-    return possible @ signal_axes(turn.T @ observed, step.parts, flips)
+    axes: Floats = possible @ signal_axes(turn.T @ observed, step.parts, flips)
+    return axes
 
 
 def _design_range(weights: Floats) -> Floats:
