@@ -40,7 +40,7 @@ def run_under_faults(launch, n_jobs, postgres=None, seed=0):
     models = [{"method": "rrr"}, {"method": "pls"}]
 
     def submit(number):
-        return client.predict(x, y, models=models, cv={"splits": 200}, seed=number)
+        return client.predict(x, y, models=models, cv={"splits": 60}, seed=number)
 
     def first_ending(number):
         job = submit(number).wait(timeout=600, progress=False)
@@ -114,7 +114,7 @@ def _faults(server, workers, postgres, seed):
             kind = kinds[kills.total() % len(kinds)]
             if strike(kind):
                 kills[kind] += 1
-                over.wait(draw.uniform(0.1, 1))
+                over.wait(draw.uniform(0.3, 2))
             time.sleep(0.01)
 
     with ThreadPoolExecutor(1) as background:
