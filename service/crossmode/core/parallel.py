@@ -1,7 +1,6 @@
 """The one seam for parallel work: a map over batches of splits, resamples or tiles."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
@@ -44,8 +43,6 @@ class Work:
     executor: Executor = field(default_factory=SerialExecutor)
     memory_bytes: int = Limits().max_job_memory_bytes
     report: Callable[[float], None] = lambda fraction: None
-    # Lends every core to the matrix routines, for batches that memory lets run only one at a time.
-    all_cores: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def stage(self, start: float, stop: float) -> Self:
         """The same work, for a step that spans this share of the whole."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import cast
 
@@ -66,6 +66,4 @@ def local_work(
     # for every tile, which took a fifth of a large job's time.
     np.empty(30 * 2**20, dtype=np.uint8)
     with single_threaded_blas(), ThreadPoolExecutor(threads, "crossmode") as pool:
-        memory_bytes = (limits or Limits()).max_job_memory_bytes
-        all_cores = partial(blas_libraries().limit, limits=threads)
-        yield Work(ThreadExecutor(pool, threads), memory_bytes, report, all_cores)
+        yield Work(ThreadExecutor(pool, threads), (limits or Limits()).max_job_memory_bytes, report)

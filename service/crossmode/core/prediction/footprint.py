@@ -1,7 +1,6 @@
 """How much memory a prediction problem holds. X itself is mapped, and does not count."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from crossmode.core.parallel import Batch, Outcome, Shared, Work
@@ -53,7 +52,6 @@ class Footprint:
         """`work.map`, with no more training sets at once than the memory allows."""
         at_once = self.at_once(work.memory_bytes)
         size = len(batches) if at_once >= work.executor.workers else at_once
-        with nullcontext() if at_once > 1 else work.all_cores():
-            for span in spans(len(batches), max(size, 1)):
-                stage = work.stage(span.start / len(batches), span.stop / len(batches))
-                yield from stage.map(function, shared, batches[span])
+        for span in spans(len(batches), max(size, 1)):
+            stage = work.stage(span.start / len(batches), span.stop / len(batches))
+            yield from stage.map(function, shared, batches[span])
