@@ -61,7 +61,7 @@ def load(database: str) -> None:
         }
         idle = _read_together(server, paths)
         _copy_job(server, job["id"], STORED_JOBS)
-        busy = [api.submit(study.long_spec() | {"seed": seed}) for seed in range(40)]
+        busy = [api.submit(study.long_spec() | {"seed": seed}) for seed in range(8)]
         eventually(lambda: api.job(busy[1])["status"] != "queued")
         loaded = _read_together(server, paths)
         assert api.job(busy[-1])["status"] == "queued", "the workers ran out of jobs"
