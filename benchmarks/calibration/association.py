@@ -218,7 +218,7 @@ def main() -> int:
         if any(f"{name}.".startswith(start) for start in options.names):
             with single_threaded_blas():
                 errors, powers = case.rates(options.datasets)
-            missed += max(errors) > case.bound
+            missed += bool(max(errors) > case.bound)
             shown = [f"{rate:.3f}" for rate in errors], [f"{power:.2f}" for power in powers]
             size = f"{case.world.n} × {case.world.p}"
             print(
