@@ -4,7 +4,15 @@ import pytest
 from crossmode.report.citations import references
 from crossmode.report.figures import reporter_of
 from crossmode.report.wording import number, p_equals, series, short, two_lines
-from tests.support.report_cases import associate, columns, datasets, predict, result_of
+from tests.support.report_cases import (
+    SPECS,
+    associate,
+    columns,
+    datasets,
+    label,
+    predict,
+    result_of,
+)
 from tests.support.studies import dataset_of, run_job
 
 
@@ -161,3 +169,63 @@ def test_a_link_that_only_held_out_subjects_show_is_not_called_absent():
     finding = reporter_of(result).finding(result)
     assert finding.verdict == "unclear"
     assert "No component passes the test, yet component 2 correlates" in finding.headline
+
+
+def finding_for(spec, **data):
+    result = run_job(spec, **(datasets() | data))
+    return reporter_of(result).finding(result)
+
+
+def test_a_class_that_test_sets_lack_does_not_make_a_constant_guess_a_finding():
+    """Always naming the first class has a recall of 1 and 0 on the two that are present."""
+    labels = dataset_of({"sex": ["f", "m"] * 44 + ["f", "other"], "fold": [*"aabbcc"] * 15})
+    spec = predict("noise", y=["sex"], models=[{"method": "rrr"}], cv={"folds": label("fold")})
+    finding = finding_for(spec, scores=labels)
+    assert finding.listings[0].rows[0]["Chance"] == f"{(1 / 2 + 1 / 2 + 1 / 3) / 3:.2f}"
+    assert finding.verdict == "none"
+
+
+def test_trying_many_labels_on_noise_is_seldom_called_a_finding():
+    """With each label at its own 95% interval, about 4 in 10 of these would be."""
+    verdicts = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        labels = {f"l{number}": random.choice(["a", "b"], 90).tolist() for number in range(30)}
+        spec = predict("noise", y=labels, cv={"splits": 20})
+        data = {"noise": dataset_of(random.normal(size=(90, 30))), "scores": dataset_of(labels)}
+        verdicts.append(finding_for(spec, **data).verdict)
+    assert verdicts.count("found") <= 1
+
+
+def test_one_test_set_is_credited_with_no_interval_and_no_comparison():
+    models = [{"method": "ridge"}, {"method": "ols"}]
+    finding = finding_for(predict(cv={"folds": label("fold")}, permutations=99, models=models))
+    assert "Bold: R² lies above 0 and q ≤ 0.05" in finding.listings[0].note
+    assert "cannot tell whether it is reliably ahead" in finding.paragraphs[1]
+
+
+def test_contrasts_that_holms_adjustment_could_never_pass_are_not_called_absent():
+    """29 draws allow p = 1/30, which two contrasts double."""
+    finding = finding_for(SPECS["contrast_pls"] | {"permutations": 29, "bootstraps": 0})
+    assert "too few permutations" in finding.headline
+
+
+def test_a_sparse_component_of_noise_is_called_absent():
+    spec = associate("noise", method="sparse_pls", bootstraps=0, penalty=0.3)
+    assert finding_for(spec).verdict == "none"
+
+
+@pytest.mark.parametrize(("confounds", "whole"), [(None, "site"), (columns("site"), "family")])
+def test_the_methods_name_the_clusters_that_were_really_held_out(confounds, whole):
+    families = dataset_of({"family": [f"f{number // 3}" for number in range(90)]})
+    spec = predict(clusters=[label("site"), label("family", "families")], confounds=confounds)
+    text = methods_of(run_job(spec, **datasets(), families=families))
+    assert f"the same {whole} together" in text
+
+
+def test_the_methods_say_that_missing_measurements_were_filled():
+    values = np.random.default_rng(0).normal(size=(90, 4))
+    values[3, 1] = np.nan
+    text = methods_of(run_job(predict("gappy"), **datasets(), gappy=dataset_of(values)))
+    assert "Missing measurements were filled with means" in text
+    assert "Missing" not in methods_of(result_of("predict null"))

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from crossmode.report.table_files import csv_bytes, parquet_bytes, records, write_csv
+from crossmode.report.table_files import csv_bytes, parquet_bytes, records
 
 NUMBERS = [0.1 + 0.2, -1e-300, None, float("nan"), float("inf")]
 IDS = ["001", 'a,"b"\nc', "é", None, "001"]
@@ -39,9 +39,8 @@ def test_no_csv_cell_or_header_starts_a_formula(encode):
     assert cells == ["'=name", *(f"'{text}" for text in formulas), *harmless]
 
 
-def test_an_empty_table_is_its_header(tmp_path):
-    write_csv(TABLE[:0], tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text() == '"id","value"\n'
+def test_an_empty_table_is_its_header():
+    assert b"".join(csv_bytes([TABLE[:0]])) == b'"id","value"\n'
 
 
 def test_parquet_holds_every_piece_with_plain_text_columns():

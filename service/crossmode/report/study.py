@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 
+import numpy as np
+import pyarrow.compute as pc
+
 from crossmode.analyses.result import Result
 from crossmode.analyses.spec import AnalysisSpec, CrossValidation
 from crossmode.data.blocks import as_list
@@ -70,7 +73,7 @@ def sample(result: Result) -> str:
 def confound_names(result: Result, spec: AnalysisSpec) -> str:
     if result.models:
         return names(result.models[0].card.inputs.confounds.variables, 12)
-    listed = [block.columns or [] for block in as_list(spec.confounds)]
+    listed = [[] if block.exclude else block.columns or [] for block in as_list(spec.confounds)]
     return names([name for each in listed for name in each], 12) if all(listed) else "the confounds"
 
 
@@ -78,8 +81,10 @@ def preparation(result: Result, spec: AnalysisSpec, sides: str) -> str:
     extras = ["their squares"] * spec.confound_squares
     extras += ["their pairwise products"] * spec.confound_interactions
     terms = confound_names(result, spec) + when(extras, f", with {series(extras)},")
+    gaps = any("of X have missing cells" in note for note in result.notices)
+    filled = "values" if spec.missing == "impute" else when(gaps, "measurements")
     return sentences(
-        when(spec.missing == "impute", "Missing values were filled with means."),
+        when(filled, f"Missing {filled} were filled with means."),
         when(spec.confounds, f"The effects of {terms} were regressed out of {sides}."),
     )
 
@@ -105,8 +110,17 @@ def splitting(result: Result, spec: AnalysisSpec, strata: str | None = None) -> 
     if strata := cv.stratify.column if cv.stratify else strata:
         scheme += f", stratified by {short(strata)}"
     if clusters:
-        scheme += f", keeping subjects with the same {clusters[-1]} together"
+        whole = next((c for depth, c in enumerate(clusters) if _kept_whole(result, depth)), None)
+        scheme += f", keeping subjects with the same {whole or clusters[-1]} together"
     return scheme
+
+
+def _kept_whole(result: Result, depth: int) -> bool:
+    """Whether no split parts a cluster at this depth. One that is also a confound is parted."""
+    labels, splits = Rows(result.tables["labels"]), Rows(result.tables["splits"])
+    cluster = np.unique(labels.values(f"clusters.{depth}"), return_inverse=True)[1]
+    tested = np.asarray(pc.equal(splits.table["role"], "test")).reshape(-1, len(labels))
+    return not any(np.isin(cluster[test], cluster[~test]).any() for test in tested)
 
 
 def software(result: Result) -> str:

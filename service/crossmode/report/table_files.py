@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -31,11 +30,6 @@ def csv_bytes(pieces: Iterable[pa.Table]) -> Iterator[bytes]:
             )
             header = False
             yield sink.getvalue().to_pybytes()
-
-
-def write_csv(table: pa.Table, path: Path) -> None:
-    with path.open("wb") as file:
-        file.writelines(csv_bytes([table]))
 
 
 def parquet_bytes(pieces: Iterable[pa.Table]) -> Iterator[bytes]:

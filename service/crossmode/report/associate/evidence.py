@@ -91,10 +91,15 @@ class Evidence:
     def n_variables(self) -> int:
         return len(self.result.tables["x_weights"]) // len(self.described)
 
-    @cached_property
-    def n_draws(self) -> int:
+    def n_draws(self, table: str = "nulls") -> int:
         """A small design has fewer distinct permutations than the spec asks for."""
-        return len(self.rows("nulls", component=1)) if self.has("nulls") else 0
+        return len(self.rows(table, component=1)) if self.has(table) else 0
+
+    @property
+    def could_pass(self) -> bool:
+        """Whether there were draws enough. Holm's adjustment multiplies the least p-value."""
+        adjusted = self.noun == "contrast" and self.spec.test == "sequential"
+        return (len(self.components) if adjusted else 1) / (1 + self.n_draws()) <= self.spec.level
 
     @property
     def compares_means(self) -> bool:

@@ -28,7 +28,8 @@ FEWEST_LISTED, MOST_LISTED, MOST_NAMED = 5, 20, 4
 def finding(result: Result) -> Finding:
     evidence = Evidence(result)
     verdict, headline = _headline(evidence)
-    paragraphs = [*(_component(evidence, row) for row in evidence.featured), _reading(evidence)]
+    paragraphs = [_component(evidence, row) for row in evidence.featured]
+    paragraphs.append(_reading(evidence, verdict))
     return Finding(verdict, headline, list(filter(None, paragraphs)), [_table(evidence)])
 
 
@@ -54,7 +55,7 @@ def _headline(evidence: Evidence) -> tuple[Verdict, str]:
     spec, noun = evidence.spec, evidence.noun
     if not evidence.tested:
         return "unclear", f"No {noun} was tested, so this job does not show that any is real."
-    if not evidence.passed and 1 / (1 + evidence.n_draws) > spec.level:
+    if not evidence.passed and not evidence.could_pass:
         return "unclear", f"There were too few permutations for any {noun} to pass the test."
     effect = _effect(evidence) + when(spec.confounds, ", beyond the confounds")
     if not evidence.passed and (row := _held_out_alone(evidence)):
@@ -154,7 +155,7 @@ def _leaders(evidence: Evidence, y: Rows) -> str:
     return f"{', led by' if discoveries(y).sum() > len(top) else ':'} {series(named)}"
 
 
-def _reading(evidence: Evidence) -> str:
+def _reading(evidence: Evidence, verdict: Verdict) -> str:
     spec, notes = evidence.spec, []
     if (rest := len(evidence.passed) - sum(map(evidence.passes, evidence.featured))) > 0:
         notes.append(f"{counted(rest, f'more {evidence.noun}')} passed the test; see the table.")
@@ -162,7 +163,7 @@ def _reading(evidence: Evidence) -> str:
         notes.append("Fitting inflates the correlation in the sample, even with no effect at all.")
     if evidence.passed and not spec.cv and spec.method != "pca":
         notes.append("The job has no cross-validation, so it gives no estimate for new subjects.")
-    if evidence.tested and not evidence.passed and not _held_out_alone(evidence):
+    if verdict == "none":
         notes.append(MAY_BE_MISSED)
     return sentences(*notes)
 

@@ -142,7 +142,7 @@ def _test(evidence: Evidence) -> str:
         evidence.has("design_scores") or spec.method in ("pls_da", "contrast_pls")
     )
     kind = "sign flip" if flips and not spec.permutation_indices else "permutation"
-    draws = counted(evidence.n_draws, f"{when(spec.permutation_indices, 'supplied ')}{kind}")
+    draws = counted(evidence.n_draws(), f"{when(spec.permutation_indices, 'supplied ')}{kind}")
     if spec.clusters and not spec.permutation_indices:
         draws += f" that respected {names([label.column for label in as_list(spec.clusters)])}"
     return f"We tested the {noun}s at the {spec.level:g} level with {draws}, {_how_tested(spec)}."
@@ -211,7 +211,7 @@ def _validation(evidence: Evidence) -> str:
         f"subjects, averaged over {counted(spec.split_half, 'random split')}."
     )
     if not spec.cv:
-        return halves * bool(spec.split_half)
+        return when(spec.split_half, halves)
     return sentences(
         f"Generalisation was assessed by {study.splitting(evidence.result, spec)}: the model and "
         "its preprocessing were fitted to the training set, and X and Y scores were correlated in "
@@ -219,7 +219,7 @@ def _validation(evidence: Evidence) -> str:
         when(
             evidence.has("cv_nulls"),
             "That correlation was tested by rerunning all splits under the null hypothesis "
-            f"{evidence.n_draws:,} times.",
+            f"{evidence.n_draws('cv_nulls'):,} times.",
         ),
-        halves * bool(spec.split_half),
+        when(spec.split_half, halves),
     )

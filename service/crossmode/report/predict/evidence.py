@@ -5,14 +5,20 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+from scipy.special import stdtrit
 
 from crossmode.analyses.predict.spec import PredictSpec
 from crossmode.analyses.result import Result
+from crossmode.core.arrays import Floats
+from crossmode.core.prediction.held_out import CONFIDENCE
 from crossmode.report.parts import FALSE_DISCOVERY_RATE
 from crossmode.report.rows import Row, Rows
+from crossmode.report.wording import when
 
 # Where axes end, so that a model that fails badly does not squeeze the others together.
 LOWEST_R2 = -1
+LEVEL = 0.05
 Support = Literal["yes", "mixed", "no", "untested"]
 
 
@@ -97,19 +103,48 @@ class Evidence:
         """The lead model's rows of `class_summary`."""
         return self.rows("class_summary").where(model=self.lead).records() if self.classes else []
 
+    @cached_property
+    def _classes_present(self) -> dict[str, Floats]:
+        """For each label, the number of its classes in each test set that has two or more."""
+        found = {}
+        for label in self.classes:
+            rows = self.rows("classes").where(model=self.lead, target=label)
+            splits = np.zeros(len(rows)) if self.pooled else rows.numbers("split")
+            sets = pa.table({"split": splits, "class": rows.table["observed"].cast(pa.string())})
+            counts = Rows(sets.group_by("split").aggregate([("class", "count_distinct")]))
+            present = counts.numbers("class_count_distinct")
+            found[label] = present[present > 1]
+        return found
+
     def chance(self, row: Row) -> float:
-        return 1 / len(self.classes[row["target"]])
+        """What guessing can reach: a test set that lacks a class is scored on the others alone."""
+        present = self._classes_present[row["target"]]
+        return float(np.mean(1 / present)) if len(present) else 1.0
 
     def label_support(self, row: Row) -> Support:
         """For a row of `class_summary`. The permutations test its classes' indicators."""
-        label, low = row["target"], row["balanced_accuracy_low"]
-        above_chance = None if low is None else low > self.chance(row)
-        if row["balanced_accuracy"] is not None and row["balanced_accuracy"] <= self.chance(row):
-            above_chance = False
-        summary = self.summary[row["model"]]
+        label, summary = row["target"], self.summary[row["model"]]
         q_values = [summary[f"{label}={each}"].get("q_value") for each in self.classes[label]]
         least = min((q for q in q_values if q is not None), default=None)
+        accuracy, low = row["balanced_accuracy"], row["balanced_accuracy_low"]
+        if low is not None and least is None:
+            low = accuracy - (accuracy - low) * self._widening(label)
+        above_chance = None if low is None else low > self.chance(row)
+        if accuracy is not None and accuracy <= self.chance(row):
+            above_chance = False
         return support(above_chance, _passes(least))
+
+    def _widening(self, label: str) -> float:
+        """Bonferroni's, for the labels. Unlike R², accuracy on noise is as often high as low."""
+        freedom = len(self._classes_present[label]) - 1
+        usual, adjusted = stdtrit(freedom, [(1 + CONFIDENCE) / 2, 1 - LEVEL / len(self.classes)])
+        return max(1.0, float(adjusted / usual))
+
+    @property
+    def rule(self) -> str:
+        """What `score_support` asks of a score, in words."""
+        above = "its interval" if self.rows("overall").has("r2_low") else "R²"
+        return f"{above} lies above 0" + when(self.spec.permutations, " and q ≤ 0.05")
 
     @cached_property
     def pooled(self) -> bool:

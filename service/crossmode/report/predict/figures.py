@@ -45,10 +45,10 @@ def _accuracy_charts(evidence: Evidence) -> list[Chart]:
         ),
         when(len(evidence.models) > MOST_MODELS, f"Only the {MOST_MODELS} best models are shown."),
     )
-    tested = when(evidence.spec.permutations, " and the permutation test agrees (q ≤ 0.05)")
-    of_r2 = (
-        f"Dots are R² {value}, and lines its corrected 95% interval. A dot is filled if that lies "
-        f"above 0{tested}."
+    has_interval = evidence.rows("overall").has("r2_low")
+    of_r2 = sentences(
+        f"Dots are R² {value}{when(has_interval, ', and lines its corrected 95% interval')}.",
+        when(has_interval or evidence.spec.permutations, f"A dot is filled if {evidence.rule}."),
     )
     of_r = (
         f"Dots are the correlation of observed with predicted values, {value}. It ignores errors "

@@ -3,7 +3,7 @@
 from crossmode.analyses.result import Result
 from crossmode.report import study
 from crossmode.report.parts import Finding, Listing, Verdict
-from crossmode.report.predict.evidence import Evidence, Support, score_support
+from crossmode.report.predict.evidence import LEVEL, Evidence, Support, score_support
 from crossmode.report.rows import Row
 from crossmode.report.wording import (
     MAY_BE_MISSED,
@@ -22,7 +22,6 @@ from crossmode.report.wording import (
 )
 
 MOST_LISTED = 15
-LEVEL = 0.05
 
 
 def finding(result: Result) -> Finding:
@@ -132,15 +131,17 @@ def _label(evidence: Evidence, row: Row) -> str:
         if low is None
         else f" (95% interval {percent(low)} to {percent(row['balanced_accuracy_high'])})"
     )
+    widened = low is not None and low > evidence.chance(row)
+    among = when(widened, f", given that {spelled(len(evidence.classes))} labels were tried")
     verdicts = {
         "yes": "That is reliably above chance.",
         "mixed": "The accuracy and the permutation test disagree on whether that is above chance.",
-        "no": "That is not reliably above chance.",
+        "no": f"That is not reliably above chance{among}.",
         "untested": "These splits give no interval: ask for permutations to test it.",
     }
     return (
         f"The model “{short(evidence.lead)}” classifies {label} with a balanced accuracy of "
-        f"{percent(row['balanced_accuracy'])}{reach}, where guessing gives "
+        f"{percent(row['balanced_accuracy'])}{reach}, where guessing can give "
         f"{percent(evidence.chance(row))}. {verdicts[evidence.label_support(row)]}"
     )
 
@@ -163,7 +164,9 @@ def _models(evidence: Evidence) -> str:
     level = LEVEL / (len(evidence.models) * (len(evidence.models) - 1) / 2)
     beaten = [f"“{short(model)}”" for model, p in p_values.items() if p is not None and p <= level]
     ahead = "but is not reliably ahead of any other"
-    if beaten:
+    if all(p is None for p in p_values.values()):
+        ahead = "but these splits cannot tell whether it is reliably ahead"
+    elif beaten:
         whom = "all the others" if len(beaten) == len(p_values) > 1 else series(beaten, 6)
         ahead = f"and is reliably ahead of {whom}{'' if len(beaten) == len(p_values) else ' only'}"
     others = _by_other_models(evidence)
@@ -208,10 +211,9 @@ def _score_table(evidence: Evidence) -> Listing | None:
     if not (shown := evidence.scores[:MOST_LISTED]):
         return None
     marked = [place for place, row in enumerate(shown) if score_support(row) == "yes"]
-    rule = "the interval lies above 0" + when(evidence.spec.permutations, " and q ≤ 0.05")
     rest = len(evidence.scores) - len(shown)
     note = sentences(
-        when(marked, f"Bold: {rule}."),
+        when(marked, f"Bold: {evidence.rule}."),
         when(len(shown) > 1, "The intervals are not adjusted for the number of scores."),
         when(rest, f"The job’s table “summary” has the other {counted(rest, 'score')}."),
     )
@@ -238,7 +240,8 @@ def _label_table(evidence: Evidence) -> Listing | None:
         for row in rows
     ]
     marked = [place for place, row in enumerate(rows) if evidence.label_support(row) == "yes"]
-    return Listing("Held-out classification", cells, when(marked, "Bold: above chance."), marked)
+    note = when(marked, "Bold: reliably above chance.")
+    return Listing("Held-out classification", cells, note, marked)
 
 
 def _model_table(evidence: Evidence) -> Listing | None:

@@ -29,15 +29,13 @@ export const results = (job, url) =>
 function report(url) {
   const waiting = h("span.muted", { role: "status" }, "Writing the report…");
   // No script may run in the frame. It keeps our origin only so that its height can be read.
-  const sandbox = "allow-same-origin allow-popups allow-popups-to-escape-sandbox";
+  const sandbox = "allow-same-origin";
   const frame = h("iframe", { title: "Report", src: url, sandbox, onload: fit });
 
   function fit() {
     waiting.textContent = "";
     const page = frame.contentDocument?.documentElement;
     if (!page) return;
-    // Other sites may not be framed, so a citation opens in a tab of its own.
-    for (const link of page.querySelectorAll("a[href^=http]")) link.target = "_blank";
     const resize = () => (frame.style.height = `${page.offsetHeight + 1}px`);
     new ResizeObserver(resize).observe(page);
   }
