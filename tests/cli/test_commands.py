@@ -45,11 +45,12 @@ ASSOCIATE = {"analysis": "associate", "permutations": 99, "bootstraps": 20, "cv"
 @pytest.mark.parametrize("fields", [PREDICT, ASSOCIATE], ids=lambda fields: fields["analysis"])
 def test_run_and_the_service_write_the_same_tables(spec, server, tmp_path, fields):
     here, there = tmp_path / "here", tmp_path / "there"
-    crossmode("run", spec(**fields), "--out", here)
+    crossmode("run", spec(**fields), "--out", here, "--figures", "svg")
     job = crossmode("submit", spec(**fields), "--url", server.url).stdout.strip()
-    crossmode("fetch", job, "--out", there, "--url", server.url)
+    crossmode("fetch", job, "--out", there, "--figures", "svg", "--url", server.url)
     files = json.loads((here / "files.json").read_text())
     assert {"report.html", "spec.json", "tables/rows.csv"} < set(files)
+    assert {"figures/accuracy.svg", "figures/components.svg"} & set(files)
     assert sorted(files) == sorted(json.loads((there / "files.json").read_text()))
     for table in (here / "tables").iterdir():
         assert table.read_bytes() == (there / "tables" / table.name).read_bytes(), table.name
@@ -73,6 +74,27 @@ def test_every_interface_predicts_the_same_numbers(spec, server, example, tmp_pa
         estimators.ReducedRankRegression().fit(x, y.loc[x.index, SCORES]).predict(new),
     ):
         np.testing.assert_allclose(found.reshape(expected.shape), expected, rtol=1e-10)
+
+
+def test_a_dry_run_needs_no_folder_and_makes_none(spec, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "80 subjects" in crossmode("run", spec(**PREDICT), "--dry-run").stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["spec.json"]
+
+
+def test_each_score_is_printed_and_gets_a_map(spec, tmp_path):
+    printed = crossmode("run", spec(**PREDICT), "--out", tmp_path, "--no-report", "--maps").stdout
+    lines = [line.split() for line in printed.splitlines()]
+    for row in pd.read_csv(tmp_path / "tables/summary.csv").itertuples():
+        assert [row.target, f"{row.r2:.3f}"] in lines
+        assert pd.read_csv(tmp_path / f"maps/rrr-{row.target}.csv", index_col=0).shape == (48, 48)
+
+
+def test_a_components_map_holds_its_loadings(spec, tmp_path):
+    crossmode("run", spec(**ASSOCIATE), "--out", tmp_path, "--no-report", "--maps")
+    first = pd.read_csv(tmp_path / "tables/x_weights.csv").iloc[0]
+    matrix = pd.read_csv(tmp_path / "maps/component-1.csv", index_col=0)
+    assert matrix.loc[*first.variable.split("~")] == pytest.approx(first.loading)
 
 
 def test_a_second_run_leaves_nothing_of_the_first_and_spares_other_files(spec, tmp_path):

@@ -84,6 +84,28 @@ def test_datasets_give_blocks_and_labels(client, example):
     assert people.id in [dataset.id for dataset in client.datasets()]
 
 
+def test_pandas_gives_labels_and_network_tables_too(client, example, tmp_path):
+    people = pd.read_csv(example["participants"], index_col=0)
+    regions = pd.read_csv(example["regions"])
+    job = client.associate(
+        example["connectivity"],
+        people[["reasoning", "anxiety"]],
+        colour_by=people.group[::-1],
+        clusters=[people.site],
+        networks=regions,
+        permutations=0,
+        bootstraps=0,
+    ).wait()
+    scores = job.table("scores")
+    assert scores.colour_by.tolist() == people.group[scores.id].tolist()
+    assert set(job.table("network_weights").network_a) == set(regions.network)
+    assert "networks-1" in job.figures()
+    path = job.save_weights(tmp_path / "map.csv", measure="salience", fdr=None)
+    saliences = job.table("x_weights").set_index("variable").salience
+    found = pd.read_csv(path, index_col=0).loc["Motor_1", "Visual_2"]
+    assert found == pytest.approx(saliences["Motor_1~Visual_2"])
+
+
 def test_errors_have_types_and_name_the_field(client, server, exact):
     x, y = exact
     with pytest.raises(InvalidInputError, match="no column 'scor'") as refusal:

@@ -3,12 +3,20 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import quote
+from zlib import crc32
+
+import typer
 
 from crossmode.errors import InvalidInputError
+from crossmode.report.formats import FigureFormat
 
 MANIFEST = "files.json"
+DEFAULT_FOLDER = Path("crossmode-results")
+Out = Annotated[Path, typer.Option(help="The folder for the results.", file_okay=False)]
+Report = Annotated[bool, typer.Option(help="Write report.html too.")]
+Figures = Annotated[FigureFormat | None, typer.Option(help="Write each figure as a file too.")]
 
 
 class ResultFolder:
@@ -38,8 +46,12 @@ class ResultFolder:
         self.written.append(name)
         return path
 
-    def model_path(self, model_name: str) -> Path:
-        return self.path(f"models/{quote(model_name, safe=' ')[:200]}.npz")
+    def named(self, kind: str, name: str, suffix: str) -> Path:
+        """The same, for a name that a user chose."""
+        name = quote(name, safe=" =")
+        # A file's name has a limit, and two long names may differ only in their ends.
+        name = name if len(name) <= 200 else f"{name[:200]}-{crc32(name.encode()):08x}"
+        return self.path(f"{kind}/{name}{suffix}")
 
     def write(self, name: str, pieces: Iterable[bytes]) -> None:
         with self.path(name).open("wb") as file:

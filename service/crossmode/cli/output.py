@@ -1,12 +1,15 @@
 """What commands print: tables for people, JSON for scripts."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only check the spec, and say who would be included.")
+]
 Rows = Sequence[Mapping[str, Any]]
 MOST_ROWS = 30
 # The tables that sum a job up, with their titles and columns.
@@ -29,6 +32,14 @@ def print_notices(notices: Iterable[str]) -> None:
         typer.echo(f"Note: {_printable(notice)}", err=True)
 
 
+def print_dry_run(plan: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(plan)
+    else:
+        print_notices(plan["notices"])
+        typer.echo(f"The spec is valid, and would use {plan['n_subjects']:,} subjects.")
+
+
 def print_table(rows: Rows, columns: Iterable[str], title: str | None = None) -> None:
     from rich import box
     from rich.console import Console
@@ -37,7 +48,7 @@ def print_table(rows: Rows, columns: Iterable[str], title: str | None = None) ->
 
     filled = [name for name in columns if any(row.get(name) is not None for row in rows)]
     table = Table(
-        *(Column(name, justify=_side(rows, name), overflow="fold") for name in filled),
+        *(Column(Text(_cell(name)), justify=_side(rows, name), overflow="fold") for name in filled),
         box=box.SIMPLE_HEAD,
     )
     for row in rows:
@@ -48,10 +59,22 @@ def print_table(rows: Rows, columns: Iterable[str], title: str | None = None) ->
     Console(width=console.width if console.is_terminal else 200).print(table)
 
 
-def print_findings(tables: Iterable[str], read: Callable[[str], Rows]) -> None:
+def print_findings(tables: Collection[str], read: Callable[[str], Rows]) -> None:
+    if "summary" in tables:
+        scores: dict[str, dict[str, Any]] = {}
+        for row in read("summary"):
+            score = scores.setdefault(row["target"], {"target": row["target"]})
+            score[f"r2_{row['model']}"] = row["r2"]
+        rows = list(scores.values())
+        _print_start(rows, rows[0], "Held-out accuracy for each score")
     for name in (name for name in HEADLINES if name in tables):
         title, columns = HEADLINES[name]
-        print_table(read(name)[:MOST_ROWS], columns.split(), title)
+        _print_start(read(name), columns.split(), title)
+
+
+def _print_start(rows: Rows, columns: Iterable[str], title: str) -> None:
+    cut = f" (the first {MOST_ROWS} of {len(rows):,})" if len(rows) > MOST_ROWS else ""
+    print_table(rows[:MOST_ROWS], columns, title + cut)
 
 
 def _side(rows: Rows, name: str) -> Any:

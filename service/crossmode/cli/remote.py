@@ -1,14 +1,23 @@
 """Commands that talk to a running service. Ids go to standard output, and remarks to error."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crossmode.cli.folder import ResultFolder
-from crossmode.cli.output import AsJson, print_findings, print_json, print_notices, print_table
-from crossmode.cli.run import DryRun, SpecFile, print_dry_run
+from crossmode.cli.folder import DEFAULT_FOLDER, Figures, Out, Report, ResultFolder
+from crossmode.cli.output import (
+    AsJson,
+    DryRun,
+    print_dry_run,
+    print_findings,
+    print_json,
+    print_notices,
+    print_table,
+)
+from crossmode.cli.run import SpecFile
 from crossmode.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -81,12 +90,14 @@ def watch(job: JobId, url: Url = None, as_json: AsJson = False) -> None:
 
 def fetch(
     job: JobId,
-    out: Annotated[Path, typer.Option(help="The folder for the results.", file_okay=False)],
-    report: Annotated[bool, typer.Option(help="Fetch report.html too.")] = True,
+    out: Out = DEFAULT_FOLDER,
+    report: Report = True,
+    figures: Figures = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Wait for a job, and download its tables, spec, models and report."""
+    import shutil
     import tempfile
     import zipfile
 
@@ -94,12 +105,14 @@ def fetch(
     with ResultFolder(out) as folder, tempfile.TemporaryDirectory(dir=out) as scratch:
         with zipfile.ZipFile(finished.save_archive(Path(scratch, "job.zip"))) as archive:
             for name in archive.namelist():
-                with archive.open(name) as member:
-                    folder.write(name, iter(lambda: member.read(2**20), b""))
+                with archive.open(name) as member, folder.path(name).open("wb") as file:
+                    shutil.copyfileobj(member, file)
         for model in finished.models:
-            finished.model(model["name"]).save(folder.model_path(model["name"]))
+            finished.model(model["name"]).save(folder.named("models", model["name"], ".npz"))
         if report:
             finished.save_report(folder.path("report.html"))
+        for name in finished.figures() if figures else ():
+            finished.save_figure(name, folder.path(f"figures/{name}.{figures}"))
     if as_json:
         print_json(finished.fields | {"files": folder.written})
     else:
@@ -151,10 +164,8 @@ def follow(job: "Job", as_json: bool = False) -> None:
             print_json(job.fields)
     if not as_json:
         print_notices(job.notices)
-        get = job.client.connection.get
-        print_findings(
-            job.tables, lambda name: get(f"{job.path}/tables/{name}", format="json")["items"]
-        )
+        rows = partial(job.client.connection.items, format="json")
+        print_findings(job.tables, lambda name: list(rows(f"{job.path}/tables/{name}")))
 
 
 def _client(url: str | None) -> "Client":

@@ -1,15 +1,25 @@
 """`crossmode run`: one analysis of local files, with no server."""
 
+import gc
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from crossmode.cli.folder import ResultFolder
-from crossmode.cli.output import AsJson, print_findings, print_json, print_notices
+from crossmode.cli.folder import DEFAULT_FOLDER, Figures, Out, Report, ResultFolder
+from crossmode.cli.output import (
+    AsJson,
+    DryRun,
+    print_dry_run,
+    print_findings,
+    print_json,
+    print_notices,
+)
 from crossmode.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -30,19 +40,22 @@ SpecFile = Annotated[
         allow_dash=True,
     ),
 ]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Only check the spec, and say who would be included.")
+Maps = Annotated[
+    bool, typer.Option("--maps", help="Write X's loadings or patterns in the shape of the input.")
 ]
 
 
 def run(
     spec_file: SpecFile,
-    out: Annotated[Path, typer.Option(help="The folder for the results.", file_okay=False)],
-    report: Annotated[bool, typer.Option(help="Write report.html too.")] = True,
+    out: Out = DEFAULT_FOLDER,
+    report: Report = True,
+    figures: Figures = None,
+    maps: Maps = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a spec on local files, with no server, and write its tables, models and report."""
+    _load_libraries()
     from crossmode.client.progress import progress_bar
     from crossmode.execution.work import configured_work
     from crossmode.settings import read_settings
@@ -65,7 +78,9 @@ def run(
             configured_work(settings, show) as work,
         ):
             result = plan.run(work)
-        _write(result, folder, report)
+        _write(result, folder, report, figures)
+        if maps:
+            _write_maps(result, folder)
     if as_json:
         print_json(summary | {"notices": result.notices, "files": folder.written})
     else:
@@ -74,12 +89,15 @@ def run(
         typer.echo(f"The results are in {out}", err=True)
 
 
-def print_dry_run(plan: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(plan)
-    else:
-        print_notices(plan["notices"])
-        typer.echo(f"The spec is valid, and would use {plan['n_subjects']:,} subjects.")
+@cache
+def _load_libraries() -> None:
+    """The garbage collector would search them again and again, for much of a small job."""
+    gc.disable()
+    # pyarrow loads pandas with its first array.
+    for name in ("crossmode.analyses.jobs", "crossmode.data.readers", "pandas", "scipy.linalg"):
+        import_module(name)
+    gc.freeze()
+    gc.enable()
 
 
 def _plan(spec_file: Path, limits: "Limits", shared: Path | None) -> "Plan":
@@ -134,15 +152,39 @@ def _checked(adapter: "TypeAdapter[Checked]", data: object) -> Checked:
         raise InvalidInputError(summary(faults_in(error.errors(), data))) from None
 
 
-def _write(result: "Result", folder: ResultFolder, report: bool) -> None:
+def _write(result: "Result", folder: ResultFolder, report: bool, figures: Figures) -> None:
     from crossmode.analyses.model_file import write_model
     from crossmode.report.archive import result_files
 
     for name, pieces in result_files(result):
         folder.write(name, pieces)
     for model in result.models:
-        folder.model_path(model.card.name).write_bytes(write_model(model, result.provenance))
+        path = folder.named("models", model.card.name, ".npz")
+        path.write_bytes(write_model(model, result.provenance))
     if report:
         from crossmode.report.document import render_report
 
         folder.write("report.html", [render_report(result).encode()])
+    if figures:
+        from crossmode.report.drawing import render_chart
+        from crossmode.report.figures import charts_of
+
+        for chart in charts_of(result):
+            folder.write(f"figures/{chart.name}.{figures}", [render_chart(chart, figures)])
+
+
+def _write_maps(result: "Result", folder: ResultFolder) -> None:
+    from crossmode.report.weights import component_weights, model_weights
+
+    if result.geometry is None:
+        print_notices(["X is a plain table, or comes from several blocks, so it has no maps."])
+    elif weights := result.tables.get("x_weights"):
+        for component in weights["component"].unique().to_pylist():
+            file = component_weights(result, component, "loading")
+            folder.write(f"maps/component-{component}{file.suffix}", [file.content])
+    else:
+        for model in result.models:
+            for target in model.card.inputs.y.terms:
+                file = model_weights(model, target, "pattern")
+                path = folder.named("maps", f"{model.card.name}-{target}", file.suffix)
+                path.write_bytes(file.content)

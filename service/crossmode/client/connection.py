@@ -63,8 +63,7 @@ class Connection:
         return response
 
     def get(self, path: str, **parameters: Any) -> Any:
-        given = {name: value for name, value in parameters.items() if value is not None}
-        return self.send("GET", path, params=given).json()
+        return self.send("GET", path, params=_given(parameters)).json()
 
     def items(self, path: str, **filters: Any) -> Iterator[dict[str, Any]]:
         """All the pages of a list."""
@@ -75,11 +74,11 @@ class Connection:
             if (cursor := page["next_cursor"]) is None:
                 return
 
-    def download(self, path: str, target: str | Path, **parameters: str) -> Path:
+    def download(self, path: str, target: str | Path, **parameters: Any) -> Path:
         """A download that breaks off leaves any earlier file of that name as it was."""
         target = Path(target)
         partial = target.with_name(f"{target.name}.partial")
-        with closing(self.send("GET", path, stream=True, params=parameters)) as response:
+        with closing(self.send("GET", path, stream=True, params=_given(parameters))) as response:
             try:
                 with partial.open("wb") as file:
                     file.writelines(response.iter_bytes())
@@ -88,6 +87,10 @@ class Connection:
                 raise UnavailableError(f"The download broke off: {cause}. Try again.") from None
             finally:
                 partial.unlink(missing_ok=True)
+
+
+def _given(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
 
 
 def _parsed(url: str) -> httpx.URL:

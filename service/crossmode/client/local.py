@@ -1,7 +1,7 @@
 """A private service on this machine, for as long as a `with` block lasts."""
 
 import os
-import socket
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,10 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
-
-START_SECONDS = 120
-
 
 @dataclass(frozen=True)
 class LocalService:
@@ -23,41 +19,25 @@ class LocalService:
 
 
 @contextmanager
-def local_service(
-    home: Path | None = None, settings: Mapping[str, str] | None = None
-) -> Iterator[LocalService]:
-    """Run `crossmode serve` on a free loopback port, by default in a folder that is then removed.
+def local_service(settings: Mapping[str, str] | None = None) -> Iterator[LocalService]:
+    """Run `crossmode serve` on a free loopback port, in a folder that is then removed.
 
     CROSSMODE_* variables are not inherited, so it cannot touch a real deployment's database.
     """
     environment = {k: v for k, v in os.environ.items() if not k.startswith("CROSSMODE_")}
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory(prefix="crossmode-") as scratch:
-        log = Path(scratch, "log")
-        command = ["serve", "--port", str(port), "--home", str(home or Path(scratch, "home"))]
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "crossmode", *command],
-                env=environment | dict(settings or {}),
-                stdout=output,
-                stderr=output,
-            )
+    # The service gives its address in the log.
+    environment |= {**(settings or {}), "CROSSMODE_LOG_LEVEL": "info"}
+    command = [sys.executable, "-m", "crossmode", "serve", "--port", "0", "--home"]
+    with (
+        tempfile.TemporaryDirectory(prefix="crossmode-") as home,
+        (log := Path(home, "log")).open("wb") as output,
+        subprocess.Popen([*command, home], env=environment, stderr=output) as process,
+    ):
         try:
-            service = LocalService(f"http://127.0.0.1:{port}", process.pid)
-            deadline = time.monotonic() + START_SECONDS
-            while not _answers(service):
-                if process.poll() is not None or time.monotonic() > deadline:
+            while not (announced := re.search(r'"url": "(.+?)"', log.read_text())):
+                if process.poll() is not None:
                     raise RuntimeError(f"The service did not start:\n{log.read_text()}")
-                time.sleep(0.05)
-            yield service
+                time.sleep(0.02)
+            yield LocalService(announced[1], process.pid)
         finally:
             process.terminate()
-            process.wait()
-
-
-def _answers(service: LocalService) -> bool:
-    try:
-        return httpx.get(f"{service.url}/healthz", trust_env=False, verify=False).is_success
-    except httpx.TransportError:
-        return False

@@ -98,6 +98,10 @@ class Model(Resource):
         """Download the .npz file that `crossmode.estimators.load` reads."""
         return self.client.connection.download(f"{self.path}/file", path)
 
+    def save_weights(self, path: str | Path, **choice: Any) -> Path:
+        """In the shape of the input. `choice` is `target`, `measure` and `standardised`."""
+        return self.client.connection.download(f"{self.path}/weights", path, **choice)
+
 
 class Job(Resource):
     collection = "/v1/jobs"
@@ -133,10 +137,19 @@ class Job(Resource):
     def save_report(self, path: str | Path) -> Path:
         return self.client.connection.download(f"{self.path}/report", path)
 
+    def figures(self) -> dict[str, str]:
+        """The title of each figure, by name."""
+        found = self.client.connection.get(f"{self.path}/figures")["items"]
+        return {figure["name"]: figure["title"] for figure in found}
+
     def save_figure(self, name: str, path: str | Path) -> Path:
         """The suffix of `path` is the format: .svg, .png or .pdf."""
         address = f"{self.path}/figures/{quote(name, safe='')}"
         return self.client.connection.download(address, path, format=Path(path).suffix[1:].lower())
+
+    def save_weights(self, path: str | Path, **choice: Any) -> Path:
+        """In the shape of the input. `choice` is `component`, `measure` and `fdr`."""
+        return self.client.connection.download(f"{self.path}/weights", path, **choice)
 
     def save_archive(self, path: str | Path) -> Path:
         """A zip file of all the tables, with the spec."""

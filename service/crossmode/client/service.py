@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-SIDES = ("x", "y", "confounds")
+BLOCKS = ("x", "y", "confounds", "networks")
+LABELS = ("clusters", "groups", "conditions", "sessions", "colour_by")
 
 
 class Client:
@@ -110,9 +111,10 @@ class Client:
 
     def resolved(self, spec: Mapping[str, Any], folder: Path = Path()) -> Any:
         """The spec as the service takes it, with its data uploaded."""
-        blocks = {side: self._blocks(spec[side]) for side in SIDES if spec.get(side) is not None}
+        readers = dict.fromkeys(BLOCKS, self._blocks) | dict.fromkeys(LABELS, self._labels)
+        data = {key: read(spec[key]) for key, read in readers.items() if spec.get(key) is not None}
         uploaded = with_datasets(
-            {**spec, **blocks},
+            {**spec, **data},
             folder,
             lambda file: self.upload(file.path, None, **file.options, **file.companions).id,
         )
@@ -127,6 +129,14 @@ class Client:
         if isinstance(data, str | os.PathLike):
             return {"file": Path(data)}
         return data if isinstance(data, Dataset) else self.upload(data)
+
+    def _labels(self, data: Any) -> Any:
+        if isinstance(data, list | tuple):
+            return [self._labels(item) for item in data]
+        if getattr(data, "ndim", None) != 1 or not hasattr(data, "iloc"):
+            return data
+        name = str(data.name or "label")
+        return self.upload(data.rename(name))[name]
 
 
 def _plain(value: Any) -> Any:
