@@ -1,7 +1,7 @@
 """What all the regressors share: scikit-learn's conventions around `core.prediction.model`."""
 # ruff: noqa: N803 (scikit-learn calls the features X)
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, TransformerMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crossmode.analyses.predict.checks import Shape, check_models
 from crossmode.analyses.predict.spec import Model
@@ -35,6 +35,7 @@ MODELS: TypeAdapter[Model] = TypeAdapter(Model)
 JOB_PARAMETERS = ("scale", "rank_normal", "seed")
 # float32 is kept as it is, since tiles are read as float64.
 X_RULES = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
+Y_RULES = {"dtype": np.float64, "ensure_2d": False}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -51,16 +52,17 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
     ) -> Self:
         """`confounds` are regressed out of X and y. Tuning holds `clusters` out whole."""
         own = {
-            name: np.asarray(value).tolist()
-            for name, value in self.get_params().items()
-            if name not in JOB_PARAMETERS
+            field.name: np.asarray(getattr(self, field.name)).tolist()
+            for field in fields(self)
+            if field.name not in JOB_PARAMETERS
         }
         spec = MODELS.validate_python({"method": self.method, **own})
         refuse_other_order(X, y=y, confounds=confounds, clusters=clusters)
-        x, values = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=3, **X_RULES
-        )
-        targets = check_array(values, dtype=np.float64, ensure_2d=False).reshape(len(x), -1)
+        rules = X_RULES | {"ensure_min_samples": 3}, Y_RULES
+        x, values = validate_data(self, X, y, validate_separately=rules)
+        if len(values) != len(x):
+            raise InvalidInputError(f"X has {len(x):,} rows and y has {len(values):,}. Match them.")
+        targets = values.reshape(len(x), -1)
         schema, terms = training_confounds(confounds, len(x))
         shape = Shape(len(x), x.shape[1], targets.shape[1], ConfoundCoding.fit(terms).rank)
         check_models([spec], shape)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -111,7 +111,8 @@ class Features:
         return InnerFeatures(self._inner_gram(matrix, split), rows - nuisance @ effects)
 
     def _inner_gram(self, matrix: Floats, split: InnerSplit) -> Gram:
-        return replace(self.gram, matrix=matrix, dof=len(split.train) - split.nuisance.shape[1])
+        dof = len(split.train) - split.nuisance.shape[1]
+        return Gram(matrix, self.gram.dual, dof, self.gram.lean)
 
     def principal_scores(self, rows: Indices) -> Floats:
         """(rows, r): these training rows along the principal axes."""

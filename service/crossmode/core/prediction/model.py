@@ -26,7 +26,7 @@ class LinearModel:
     x_weights: Floats  # (p, k): Z x_weights are the X scores
     loadings: Floats  # (k, q): from the X scores to standardised predictions
     y_weights: Floats  # (q, k): standardised Y times these gives the Y scores; (q, 0) if none
-    x_covariances: Floats  # (p, k): of Z with the X scores, on the training rows
+    x_covariances: Floats  # (p, k): of Z with the training rows' X scores; (p, 0) if not wanted
     parameters: dict[str, Any] = field(default_factory=dict)
     composition: dict[str, Floats] = field(default_factory=dict)
     selected: Mask | None = None
@@ -75,14 +75,15 @@ class LinearModel:
 
 
 def fit(problem: Problem, method: Method, work: Work | None = None) -> LinearModel:
-    """Tune and fit on all rows, just as for a job's stored model."""
-    problem = problem.prepared([], work or Work())
-    prepared = problem.prepare_split(problem.everyone)
+    """Tune and fit on all rows, just as for a job's stored model, but without patterns."""
+    prepared = problem.prepare_single_fit(work or Work())
     trial = prepared.with_targets(problem.y)
-    return linear_model(prepared, trial, method.fit(trial.training))
+    return linear_model(prepared, trial, method.fit(trial.training), patterns=False)
 
 
-def linear_model(prepared: PreparedSplit, trial: Trial, fitted: Fit) -> LinearModel:
+def linear_model(
+    prepared: PreparedSplit, trial: Trial, fitted: Fit, patterns: bool = True
+) -> LinearModel:
     training = trial.training
     n_rows, n_targets = training.y.shape
     x_weights = training.in_features(fitted.x_weights, fitted.dual)
@@ -93,6 +94,7 @@ def linear_model(prepared: PreparedSplit, trial: Trial, fitted: Fit) -> LinearMo
         # An eigenvector's sign is arbitrary: make each component's largest weight positive.
         signs = np.sign(x_weights[np.abs(x_weights).argmax(axis=0), np.arange(len(signs))])
         y_weights = fitted.modes.y_weights * signs
+    products = _score_products(training, fitted) * signs if patterns else x_weights[:, :0]
     return LinearModel(
         x_coding=prepared.features.train.standardiser,
         y_coding=trial.coding,
@@ -101,7 +103,7 @@ def linear_model(prepared: PreparedSplit, trial: Trial, fitted: Fit) -> LinearMo
         x_weights=x_weights * signs,
         loadings=loadings * signs[:, None],
         y_weights=y_weights,
-        x_covariances=_score_products(training, fitted) * signs / (n_rows - 1),
+        x_covariances=products / (n_rows - 1),
         parameters=fitted.parameters,
         composition=fitted.composition,
         selected=fitted.selected,
@@ -113,4 +115,4 @@ def _score_products(training: TrainingSet, fitted: Fit) -> Floats:
     z, gram = training.features.train, training.gram
     if gram.dual and not fitted.dual:
         return z.transpose_times(z.times(fitted.x_weights))
-    return training.in_features(gram.matrix @ fitted.x_weights, gram.dual)
+    return training.in_features(gram.times(fitted.x_weights), gram.dual)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -46,7 +47,7 @@ def _svd(regression: Regression, rank: int) -> tuple[Floats, Floats, Floats, Flo
     singular = np.sqrt(np.abs(squares))
     mixing = ratio(directions, singular, 0)
     weights, y_weights, scores = cross @ mixing, y_axes @ directions, lowered @ mixing
-    score_gram = scores.T @ (scores if gram.dual else gram.matrix @ weights)
+    score_gram = scores.T @ (scores if gram.dual else gram.times(weights))
     return weights, y_weights, score_gram, singular[:, None] * y_weights.T
 
 
@@ -69,14 +70,16 @@ class PartialRegression:
 
     def fit(self, training: TrainingSet) -> Fit:
         rank = _tuned_rank(training.folds) if self.rank is None else self.rank
-        found = list(islice(deflate(training), max(rank, 1)))
+        found = list(islice(deflate(training, rank), max(rank, 1)))
         weights = np.reshape([w for w, _ in found], (len(found), len(training.cross))).T
         loadings = np.reshape([a for _, a in found], (len(found), training.y.shape[1]))
         fit = Fit(weights, training.gram.dual, loadings, {"rank": rank})
         return scored_fit(training, fit, loadings.T, np.ones(len(found)), loadings)
 
 
-def deflate(regression: Regression) -> Iterator[tuple[Floats, Floats]]:
+def deflate(
+    regression: Regression, expected: int = MOST_TUNED_COMPONENTS
+) -> Iterator[tuple[Floats, Floats]]:
     """Each component's weights (d,), which give a unit-length score, and Y loadings (q,).
 
     This is the second kernel algorithm of Dayal and MacGregor (1997): only ZᵀY is deflated.
@@ -84,18 +87,19 @@ def deflate(regression: Regression) -> Iterator[tuple[Floats, Floats]]:
     gram, y_axes = regression.gram, regression.y_spectrum.axes
     # YᵀZ, so that the long side is the one that numpy's inner loops run along.
     cross = y_axes.T @ regression.cross.T
-    lowered = cross @ gram.matrix if gram.dual else cross
-    earlier, earlier_loadings = np.empty((2, 0, len(gram.matrix)))
-    size, variance = np.vdot(cross, lowered), gram.matrix.trace()
-    for _ in range(min(gram.dof, len(gram.matrix)) if size > 0 else 0):
+    times, side = partial(gram.times, repeats=expected * (1 + gram.dual)), cross.shape[1]
+    lowered = times(cross.T).T.copy() if gram.dual else cross
+    earlier, earlier_loadings = np.empty((2, 0, side))
+    size = np.vdot(cross, lowered)
+    for _ in range(min(gram.dof, side) if size > 0 else 0):
         squares, directions = np.linalg.eigh(cross @ lowered.T)
         if squares[-1] <= EXHAUSTED * size:
             return
         weights = directions[:, -1] @ cross / np.sqrt(squares[-1])
         weights -= (earlier_loadings @ weights) @ earlier
-        x_loadings = gram.matrix @ weights
+        x_loadings = times(weights)
         lowered_loadings = gram.lowered(x_loadings)
-        if (square := weights @ lowered_loadings) <= NULL_VARIANCE * variance:
+        if (square := weights @ lowered_loadings) <= NULL_VARIANCE * gram.trace:
             return
         length = np.sqrt(square)
         weights /= length

@@ -19,7 +19,7 @@ class PrincipalComponents:
         if rank is None:
             most = max(len(fold.principal.eigenvalues) for fold in training.folds)
             (rank,) = first_best(np.sum([_errors(fold, most) for fold in training.folds], axis=0))
-        principal = training.principal
+        principal = training.principal_along(training.gram.leading(max(rank, 1)))
         loadings = principal.ridge(0)[: max(rank, 1)]
         weights = np.eye(len(principal.eigenvalues), len(loadings))
         return component_fit(training, principal, weights, loadings.T, loadings, {"rank": rank})

@@ -15,14 +15,18 @@ from crossmode.core.prediction.downdating import Totals
 from crossmode.core.prediction.features import Features
 from crossmode.core.prediction.footprint import Footprint
 from crossmode.core.prediction.regression import Gram
+from crossmode.core.prediction.single_use import SingleUseGram
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.prediction.targets import TargetCoding
 from crossmode.core.prediction.training import Fit, Method, TrainingSet
 from crossmode.core.splits import Split
+from crossmode.core.standardise import Standardiser
 from crossmode.core.tiles import TiledMatrix, spans
 
 # Below this many cells, a training set's own rows are summed sooner than the others subtracted.
 SMALLEST_DOWNDATED_CELLS = 2**18
+# Up to here, a single fit works on a standardised copy of X.
+LARGEST_SINGLE_USE_CELLS = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,20 @@ class Problem:
         test = Standardised(test_x, test_basis, z.standardiser)
         features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed)
         return PreparedSplit(self, split, coding, features, raw_cross)
+
+    def prepare_single_fit(self, work: Work) -> "PreparedSplit":
+        """All rows, for one method and one Y."""
+        (n_rows, n_columns), split = self.x.shape, self.everyone
+        if n_rows * n_columns > LARGEST_SINGLE_USE_CELLS:
+            return self.prepared([], work).prepare_split(split)
+        coding = ConfoundCoding.fit(self.confounds)
+        basis, dual = coding.basis(self.confounds), n_rows <= n_columns
+        standardiser, held = Standardiser.fit_apply(self.x.read(), basis, self.scale, True)
+        gram = SingleUseGram(held.T if dual else held, dual, n_rows - 1 - coding.rank)
+        z = Standardised(self.x, basis, standardiser, held)
+        test = Standardised(self.x.select(split.test), basis[:0], standardiser)
+        features = Features(z, test, gram, None, self.units, self.seed)
+        return PreparedSplit(self, split, coding, features, None)
 
     def batches(self, items: Sequence[Batch]) -> list[Sequence[Batch]]:
         """Group training sets so that each batch is short, but outlasts its own overhead."""

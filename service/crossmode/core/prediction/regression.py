@@ -1,7 +1,7 @@
 """A least-squares problem, reduced to a Gram matrix: ZᵀZ (primal), or ZZᵀ when p > n (dual).
 
 Weights are the p-long W in the primal form, and the n-long D with W = ZᵀD in the dual form. In
-both, `gram.matrix @ weights` stands for ZᵀZ W, so each method is written once.
+both, `gram.times(weights)` stands for ZᵀZ W, so each method is written once.
 """
 
 from dataclasses import dataclass
@@ -68,10 +68,18 @@ def leading_eigenpairs(matrices: Floats, count: int) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Gram:
-    matrix: Floats  # (d, d)
+    values: Floats  # (d, d)
     dual: bool
     dof: int  # the rows, less those that the intercept and the confounds use up
     lean: bool = False  # memory matters more than speed
+
+    @Lazy
+    def matrix(self) -> Floats:
+        return self.values
+
+    @Lazy
+    def trace(self) -> float:
+        return float(self.matrix.trace())
 
     @Lazy
     def spectrum(self) -> Spectrum:
@@ -80,9 +88,21 @@ class Gram:
             spectrum.axes[...] /= np.sqrt(spectrum.eigenvalues)
         return spectrum
 
+    def leading(self, count: int) -> Spectrum:
+        """At least the first `count` axes, if there are as many."""
+        return self.spectrum
+
+    def for_ridge(self, alpha: float, cross: Floats) -> Spectrum:
+        """At least the axes that span the ridge solution for this α."""
+        return self.spectrum
+
+    def times(self, weights: Floats, repeats: int = 1) -> Floats:
+        """`repeats` is how many such products the caller will ask for."""
+        return self.matrix @ weights
+
     def lowered(self, weights: Floats) -> Floats:
         """`a.T @ lowered(b)` is the inner product of the p-long weights that a and b stand for."""
-        return self.matrix @ weights if self.dual else weights
+        return self.times(weights) if self.dual else weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +132,13 @@ class Regression:
         if gram.dual:
             cross *= spectrum.eigenvalues[:, None]
         return Principal(spectrum.eigenvalues, spectrum.axes, cross, gram.dual)
+
+    def principal_along(self, part: Spectrum) -> Principal:
+        """`principal`, or as much of it as lies along these axes."""
+        if part is vars(self.gram).get("spectrum"):
+            return self.principal
+        cross = part.axes.T @ self.gram.lowered(self.cross)
+        return Principal(part.eigenvalues, part.axes, cross, self.gram.dual)
 
     @Lazy
     def y_spectrum(self) -> Spectrum:

@@ -15,7 +15,8 @@ class Ridge:
 
     def fit(self, training: TrainingSet) -> Fit:
         alpha = self._tuned(training) if self.alpha is None else np.array(self.alpha, dtype=float)
-        principal = training.principal_for(float(alpha.min()))
+        least = float(alpha.min())
+        principal = training.principal if alpha.ndim and least else training.principal_for(least)
         return Fit(
             principal.axes @ principal.ridge(alpha),
             principal.dual,

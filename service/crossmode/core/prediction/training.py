@@ -29,9 +29,9 @@ class TrainingSet(Regression):
         return ridge_path(self, self.features, self.folds if self.features.clustered else None)
 
     def principal_for(self, alpha: float) -> Principal:
-        """`principal`, or a more accurate one where the lack of a penalty calls for it."""
+        """What a fit with this one α needs of `principal`, made more accurate if α is 0."""
         if alpha > 0 or (spectrum := self.features.accurate_spectrum) is None:
-            return self.principal
+            return self.principal_along(self.gram.for_ridge(alpha, self.cross))
         cross = spectrum.axes.T @ self.features.train.transpose_times(self.y)
         return Principal(spectrum.eigenvalues, spectrum.axes, cross, dual=False)
 

@@ -1,0 +1,63 @@
+"""A Gram matrix for one fit, of which no more is formed or decomposed than the method needs."""
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.prediction.regression import Gram, Spectrum, spectrum_of
+
+# Below this side, a whole decomposition is as quick as a part of one.
+SMALLEST_SIDE = 100
+# Forming the matrix costs as much as one product through Z for this many of its rows.
+ROWS_FOR_A_PRODUCT = 40
+# As a share of the trace. A weaker penalty leaves a system too ill-conditioned to solve.
+WEAKEST_PENALTY = 1e-7
+
+
+class SingleUseGram(Gram):
+    """`values` is Z in the primal form, and Zᵀ in the dual."""
+
+    @Lazy
+    def matrix(self) -> Floats:
+        return self.values.T @ self.values
+
+    @Lazy
+    def trace(self) -> float:
+        flat = self.values.ravel("K")
+        return float(flat @ flat)
+
+    def times(self, weights: Floats, repeats: int = 1) -> Floats:
+        if "matrix" in vars(self) or repeats * ROWS_FOR_A_PRODUCT > len(weights):
+            return self.matrix @ weights
+        return ((weights.T @ self.values.T) @ self.values).T
+
+    def leading(self, count: int) -> Spectrum:
+        from scipy.linalg import eigh
+
+        if not self._worth_a_part(count):
+            return self.spectrum
+        wanted = len(self.matrix) - count, len(self.matrix) - 1
+        return self._within(eigh(self.matrix, subset_by_index=wanted, check_finite=False)[1])
+
+    def for_ridge(self, alpha: float, cross: Floats) -> Spectrum:
+        from scipy.linalg import cho_solve
+
+        if not self._worth_a_part(cross.shape[1]) or alpha <= WEAKEST_PENALTY * self.trace:
+            return self.spectrum
+        penalised = self.matrix.copy()
+        penalised.flat[:: len(penalised) + 1] += alpha
+        upper = np.linalg.cholesky(penalised.T).T
+        return self._within(np.linalg.qr(cho_solve((upper, False), cross, check_finite=False))[0])
+
+    def _worth_a_part(self, count: int) -> bool:
+        side = self.values.shape[1]
+        return "spectrum" not in vars(self) and side >= max(SMALLEST_SIDE, 5 * count)
+
+    def _within(self, basis: Floats) -> Spectrum:
+        """The principal axes of Z within the span of these weights."""
+        lengths = spectrum_of(basis.T @ self.lowered(basis), self.dof)
+        if not len(lengths.eigenvalues):
+            return self.spectrum
+        basis = basis @ (lengths.axes / np.sqrt(lengths.eigenvalues))
+        inner = spectrum_of(self.lowered(basis).T @ self.times(basis), self.dof)
+        return Spectrum(inner.eigenvalues, basis @ inner.axes)
