@@ -1,4 +1,7 @@
 import io
+import re
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +94,27 @@ def test_deleting_a_job_removes_all_that_came_of_it(api, keyed_server, job, mode
     assert chunks_left() == set()
     for kind in ("jobs", "models", "predictions", "metrics"):
         assert api.get(f"/v1/{kind}").json()["items"] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux records a process's peak")
+def test_a_large_models_tables_arrive_whole_and_are_never_held_by_the_api(launch):
+    """Its 2 million coefficients take over 100 MB as a table, or as CSV."""
+    server, random, files = launch.serve(), np.random.default_rng(0), {}
+    api = server.client
+    for side, width in (("x", 40_000), ("y", 50)):
+        np.save(file := io.BytesIO(), random.normal(size=(12, width)))
+        files[side] = {"dataset": api.upload(file.getvalue(), f"{side}.npy")}
+    models = [{"method": "ridge", "alpha": 1}]
+    job = api.run({"analysis": "predict", **files, "models": models, "cv": {"splits": 1}})
+    place = f"/v1/models/{job['models'][0]['id']}/tables/coefficients"
+    before = _peak_kilobytes(server.process.pid)
+    with api.stream("GET", place) as answer:
+        assert sum(part.count(b"\n") for part in answer.iter_bytes()) == 1 + 50 * 40_001
+    page = api.get(place, params={"format": "json", "cursor": 50 * 40_001 - 1}).json()
+    assert (len(page["items"]), page["total"], page["next_cursor"]) == (1, 50 * 40_001, None)
+    assert _peak_kilobytes(server.process.pid) - before < 40_000
+    assert api.get(f"{place}s").status_code == 404
+
+
+def _peak_kilobytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])

@@ -2,6 +2,8 @@ import os
 import shutil
 import signal
 
+import psutil
+
 from tests.support.child_work import is_alive
 from tests.support.service import eventually
 from tests.support.small_study import Study, rows_of
@@ -49,6 +51,15 @@ def test_a_job_that_fails_says_why_and_is_not_tried_again(server):
     job = api.job(job_id, wait=100)
     assert (job["status"], job["attempt"], "CROSSMODE_HOME" in job["error"]) == ("failed", 1, True)
     assert job["error"] in api.get(f"/v1/jobs/{job_id}/tables/summary").json()["detail"]
+
+
+def test_a_job_yields_the_processor_to_requests(server):
+    api = server.client
+    job_id = api.submit(Study.uploaded(api).long_spec())
+    child, usual = psutil.Process(child_of(server, job_id)), psutil.Process().nice()
+    eventually(lambda: child.nice() == min(usual + 10, 19))
+    assert psutil.Process(server.process.pid).nice() == usual
+    api.post(f"/v1/jobs/{job_id}/cancel")
 
 
 def test_cancelling_kills_the_child(server):

@@ -4,10 +4,11 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import JsonValue
 
 from crossmode.analyses import model_file
-from crossmode.analyses.jobs import model_table, model_table_names
+from crossmode.analyses.jobs import model_table_names
 from crossmode.analyses.result import Provenance
 from crossmode.api.access import Reader, Writer
 from crossmode.api.problems import documented
@@ -15,8 +16,8 @@ from crossmode.api.routing import Answer, Cursor, Limit, Page, resource_router
 from crossmode.api.service import Served
 from crossmode.api.tables import TABLE_RESPONSES, Wanted, attachment
 from crossmode.store import jobs, models, results, schema
-from crossmode.store.database import Store
-from crossmode.store.resources import Record, page
+from crossmode.store.resources import page
+from crossmode.worker import exports
 
 router = resource_router("/v1/models", "models")
 
@@ -80,16 +81,16 @@ def get_model(model_id: str, service: Served, project: Reader) -> Model:
         confounds=inputs.confounds.variables,
         geometry=model.card.geometry and model.card.geometry.kind,
         tables=model_table_names(model.card.analysis),
-        provenance=_provenance(service.store, row),
+        provenance=results.provenance_of(service.store, row),
     )
 
 
 @router.get("/{model_id}/tables/{name}", responses=TABLE_RESPONSES)
-def get_model_table(
+async def get_model_table(
     model_id: str, name: str, service: Served, project: Reader, wanted: Wanted
 ) -> Response:
-    _, model = models.read_model(service.store, project, model_id)
-    return wanted.respond(model_table(model, name), name)
+    body = await service.exported(exports.table, project, model_id, name, wanted.form)
+    return StreamingResponse(body, 200, *wanted.labels(name))
 
 
 @router.get(
@@ -97,19 +98,13 @@ def get_model_table(
     response_class=Response,
     responses={200: {"content": {model_file.MEDIA_TYPE: {}}}, **documented(404)},
 )
-def get_model_file(model_id: str, service: Served, project: Reader) -> Response:
+async def get_model_file(model_id: str, service: Served, project: Reader) -> Response:
     """The whole model as an .npz file, which loads as a scikit-learn estimator."""
-    row, model = models.read_model(service.store, project, model_id)
-    content = model_file.write_model(model, _provenance(service.store, row))
-    return Response(content, 200, attachment(f"{row['id']}.npz"), model_file.MEDIA_TYPE)
+    body = await service.exported(exports.file, project, model_id)
+    return StreamingResponse(body, 200, attachment(f"{model_id}.npz"), model_file.MEDIA_TYPE)
 
 
 @router.delete("/{model_id}", status_code=204, responses=documented(404, 507))
 def delete_model(model_id: str, service: Served, project: Writer) -> None:
     """Remove the model and its predictions. Its job keeps its tables."""
     models.delete_model(service.store, project, model_id)
-
-
-def _provenance(store: Store, model: Record) -> Provenance:
-    job = results.finished_job(store, model["project"], model["job_id"])
-    return Provenance.model_validate(job["provenance"])

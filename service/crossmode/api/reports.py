@@ -80,7 +80,7 @@ async def get_figure(
 def get_archive(service: Served, job: Finished) -> Response:
     """A zip of all tables as CSV, the provenance, and a spec that reruns to the same numbers."""
     files = result_files(
-        results.load_result(service.store, job),
+        results.load_tables(service.store, job),
         lambda name: results.job_table(service.store, job, name).pieces(),
     )
     return StreamingResponse(

@@ -1,13 +1,18 @@
 """What the endpoints of one server process share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from crossmode.execution.children import PART_BYTES
 from crossmode.settings import Settings
 from crossmode.store.database import Store
+from crossmode.store.engines import storage_errors
 from crossmode.store.listener import Listener
 from crossmode.worker.errands import Errands, Made
 
@@ -23,11 +28,27 @@ class Service:
         self.checkers = CapacityLimiter(4)
         self.predictors = CapacityLimiter(2)
         self.renderers = CapacityLimiter(2)
+        self.exporters = CapacityLimiter(2)
 
     async def in_child(
         self, line: CapacityLimiter, errand: Callable[..., Made], *arguments: Any
     ) -> Made:
         return await to_thread.run_sync(self.errands.run, errand, *arguments, limiter=line)
+
+    async def exported(
+        self, errand: Callable[..., Iterator[bytes]], *arguments: Any
+    ) -> Iterator[bytes]:
+        """What the errand yields, by way of a nameless file: no child waits for a slow client."""
+        home = str(self.settings.home)
+
+        def parts() -> Iterator[bytes]:
+            with storage_errors(), SpooledTemporaryFile(PART_BYTES, dir=home) as file:
+                self.errands.run(errand, *arguments, write=file.write)
+                file.seek(0)
+                yield from iter(partial(file.read, PART_BYTES), b"")
+
+        body = parts()
+        return chain([await to_thread.run_sync(next, body, limiter=self.exporters)], body)
 
     @property
     def settings(self) -> Settings:

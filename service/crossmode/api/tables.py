@@ -1,32 +1,25 @@
 """Any table, in the format that the caller asks for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import pyarrow as pa
 from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import JsonValue
-from pydantic_core import to_json
 
 from crossmode.api.problems import documented
 from crossmode.api.routing import Answer
-from crossmode.report.table_files import csv_bytes, parquet_bytes, records
+from crossmode.report.table_files import Format, TableFormat
 from crossmode.store.chunks import StoredTable
 
-Format = Literal["csv", "json", "parquet"]
 MEDIA_TYPES: dict[Format, str] = {
     "csv": "text/csv",
     "json": "application/json",
     "parquet": "application/vnd.apache.parquet",
-}
-WRITERS: dict[Format, Callable[[Iterable[pa.Table]], Iterator[bytes]]] = {
-    "csv": csv_bytes,
-    "parquet": parquet_bytes,
 }
 
 
@@ -54,33 +47,22 @@ TABLE_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class TableFormat:
-    format: Format
-    start: int
-    limit: int
+class TableRequest:
+    form: TableFormat
 
     def respond(self, table: StoredTable | pa.Table, name: str) -> Response:
-        if self.format == "json":
-            return self._page(table)
-        pieces = table.pieces() if isinstance(table, StoredTable) else [table]
-        body = WRITERS[self.format](pieces)
-        headers = {**attachment(f"{name}.{self.format}"), "Vary": "Accept"}
+        parts = self.form.parts(table)
         # The first part is made now, while an error can still be answered as one.
-        return StreamingResponse(chain([next(body)], body), 200, headers, MEDIA_TYPES[self.format])
+        first = next(parts)
+        if self.form.format == "json":
+            return Response(first, 200, *self.labels(name))
+        return StreamingResponse(chain([first], parts), 200, *self.labels(name))
 
-    def _page(self, table: StoredTable | pa.Table) -> Response:
-        if isinstance(table, StoredTable):
-            rows, total = table.rows(self.start, self.limit)
-        else:
-            rows, total = table[self.start :][: self.limit], len(table)
-        stop = self.start + len(rows)
-        page = {
-            "columns": rows.column_names,
-            "items": records(rows),
-            "total": total,
-            "next_cursor": str(stop) if stop < total else None,
-        }
-        return Response(to_json(page), 200, {"Vary": "Accept"}, MEDIA_TYPES["json"])
+    def labels(self, name: str) -> tuple[dict[str, str], str]:
+        """The answer's headers and media type."""
+        format = self.form.format
+        named = {} if format == "json" else attachment(f"{name}.{format}")
+        return named | {"Vary": "Accept"}, MEDIA_TYPES[format]
 
 
 def attachment(name: str) -> dict[str, str]:
@@ -99,8 +81,9 @@ async def _table_format(
     cursor: Annotated[
         int, Query(ge=0, le=2**53, description="The row, from 0, that a JSON page starts at.")
     ] = 0,
-) -> TableFormat:
-    return TableFormat(format or _negotiated(request.headers.get("accept") or "*/*"), cursor, limit)
+) -> TableRequest:
+    format = format or _negotiated(request.headers.get("accept") or "*/*")
+    return TableRequest(TableFormat(format, cursor, limit))
 
 
 def _negotiated(accept: str) -> Format:
@@ -125,4 +108,4 @@ def _negotiated(accept: str) -> Format:
     return best
 
 
-Wanted = Annotated[TableFormat, Depends(_table_format)]
+Wanted = Annotated[TableRequest, Depends(_table_format)]

@@ -22,6 +22,7 @@ from crossmode.limits import GIB
 from crossmode.logs import configure_logs, log, request_id
 
 TICK_SECONDS = 0.05
+PART_BYTES = 2**20
 # A fresh child would double the time of small work, so one that has taken less than this is kept.
 SMALL_BYTES = 96 * 2**20
 CONTEXT = multiprocessing.get_context("forkserver")
@@ -73,6 +74,11 @@ class Parent:
         if time.monotonic() - self._reported >= TICK_SECONDS:
             self._reported = time.monotonic()
             self._pipe.send(("progress", fraction))
+
+    def write(self, data: bytes) -> None:
+        """In small parts, so that the parent never holds much of it."""
+        for start in range(0, len(data), PART_BYTES):
+            self._pipe.send(("part", data[start : start + PART_BYTES]))
 
 
 class Child:
@@ -135,6 +141,7 @@ class Child:
         max_bytes: int,
         max_seconds: float,
         tick: Callable[[float], None] = lambda progress: None,
+        write: Callable[[bytes], object] = lambda part: None,
     ) -> Any:
         """What the function returns or raises. `tick` is called often, and may raise to give up."""
         deadline, progress = time.monotonic() + max_seconds, 0.0
@@ -143,6 +150,8 @@ class Child:
                 match self._receive():
                     case "progress", fraction:
                         progress = max(progress, fraction)
+                    case "part", data:
+                        write(data)
                     case "returned", value:
                         return value
                     case "raised", error:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain, repeat
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, KilledWorker
 
 from crossmode.core.parallel import Batch, Outcome, Shared
 from crossmode.errors import CrossmodeError
-from crossmode.execution.threads import blas_libraries
+from crossmode.execution.threads import blas_libraries, in_order
 
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 300
@@ -37,18 +38,14 @@ class DaskExecutor:
         threads = [
             address for address, count in self.client.nthreads().items() for _ in range(count)
         ]
-        pending: deque[Future[Outcome]] = deque()
+        # Dask keeps tasks where their data is. A first round gives every worker a copy.
+        places = [{"workers": [address], "allow_other_workers": True} for address in threads]
+        futures = (
+            self.client.submit(partial(_run, function, batch), sent, pure=False, **place)
+            for batch, place in zip(batches, chain(places, repeat({})), strict=False)
+        )
         try:
-            for number, batch in enumerate(batches):
-                if len(pending) > 3 * len(threads):
-                    yield pending.popleft().result()
-                # Dask keeps tasks where their data is. A first round gives every worker a copy.
-                first = threads[number : number + 1]
-                task = partial(_run, function, batch)
-                place = {"workers": first, "allow_other_workers": True} if first else {}
-                pending.append(self.client.submit(task, sent, pure=False, **place))
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(futures, deque(), 3 * len(threads) + 1)
         except KilledWorker:
             raise CrossmodeError(
                 "A part of the job killed several Dask workers in turn, probably for lack of "

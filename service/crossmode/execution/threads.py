@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import cast
+from itertools import islice
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -25,17 +26,20 @@ class ThreadExecutor:
     def map(
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
-        # Enough ahead to keep each thread busy, and no more, since outcomes may be large.
         pending: deque[Future[Outcome]] = deque()
+        futures = (self.pool.submit(function, shared, batch) for batch in batches)
         try:
-            for batch in batches:
-                if len(pending) == 2 * self.workers:
-                    yield pending.popleft().result()
-                pending.append(self.pool.submit(function, shared, batch))
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(futures, pending, 2 * self.workers)
         finally:
             wait([future for future in pending if not future.cancel()])
+
+
+def in_order(futures: Iterator[Any], pending: deque[Any], ahead: int) -> Iterator[Any]:
+    """Each future's result. Only `ahead` are started at a time, since results may be large."""
+    pending.extend(islice(futures, ahead))
+    while pending:
+        yield pending.popleft().result()
+        pending.extend(islice(futures, 1))
 
 
 def available_cores() -> int:

@@ -2,18 +2,52 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from pydantic_core import to_json
 
 from crossmode.core.tiles import spans
 
+Format = Literal["csv", "json", "parquet"]
 CSV_CELLS = 2**19
 # Spreadsheets run a cell that starts so as a formula, even if it is quoted.
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+class InPieces(Protocol):
+    def pieces(self) -> Iterator[pa.Table]: ...
+
+    def rows(self, start: int, count: int) -> tuple[pa.Table, int]:
+        """Some of the rows, and the number of all."""
+
+
+@dataclass(frozen=True)
+class TableFormat:
+    """JSON gives `limit` rows from `start` on. The others give all."""
+
+    format: Format
+    start: int
+    limit: int
+
+    def parts(self, table: InPieces | pa.Table) -> Iterator[bytes]:
+        if self.format == "json":
+            return iter([self._page(table)])
+        pieces = [table] if isinstance(table, pa.Table) else table.pieces()
+        return csv_bytes(pieces) if self.format == "csv" else parquet_bytes(pieces)
+
+    def _page(self, table: InPieces | pa.Table) -> bytes:
+        if isinstance(table, pa.Table):
+            rows, total = table[self.start :][: self.limit], len(table)
+        else:
+            rows, total = table.rows(self.start, self.limit)
+        stop = self.start + len(rows)
+        page = {"columns": rows.column_names, "items": records(rows), "total": total}
+        return to_json(page | {"next_cursor": str(stop) if stop < total else None})
 
 
 def csv_bytes(pieces: Iterable[pa.Table]) -> Iterator[bytes]:
@@ -72,7 +106,7 @@ def _finite(table: pa.Table) -> pa.Table:
 
 def _inert(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return _inert(column.dictionary).take(column.indices)
+        return pa.DictionaryArray.from_arrays(column.indices, _inert(column.dictionary), safe=False)
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     risky = pc.match_substring_regex(column, FORMULA)

@@ -17,6 +17,8 @@ from crossmode.store.engines import upsert
 from crossmode.store.schema import chunks
 
 CHUNK_BYTES = 2**23
+# A tidy table's keys repeat, and squeezing them out takes less time than writing them.
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 Value = TypeVar("Value")
 
 
@@ -57,7 +59,7 @@ def _rows_per_chunk(table: pa.Table) -> int:
 
 def _arrow_bytes(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+    with pa.ipc.new_stream(sink, table.schema, options=COMPRESSED) as writer:
         writer.write_table(table)
     return memoryview(sink.getvalue()).cast("B")
 

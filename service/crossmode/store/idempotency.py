@@ -31,12 +31,12 @@ class Once:
 
     def earlier(self, store: Store) -> str | None:
         """The id of what this request has already created."""
+        if self.key is None:
+            return None
         with store.reading() as connection:
             return self._recorded(connection)
 
     def _recorded(self, connection: Connection) -> str | None:
-        if self.key is None:
-            return None
         query = select(requests).filter_by(project=self.project, key=self.key)
         if (row := connection.execute(query).first()) is None:
             return None
@@ -50,11 +50,12 @@ class Once:
 
     def settle(self, connection: Connection, resource_id: str) -> str:
         """Record this id, unless a twin request was first. Return the id that counts."""
-        if self.key is not None:
-            record = upsert(connection, requests).values(
-                **vars(self), resource_id=resource_id, due=Clock() + KEPT_SECONDS
-            )
-            connection.execute(record.on_conflict_do_nothing())
+        if self.key is None:
+            return resource_id
+        record = upsert(connection, requests).values(
+            **vars(self), resource_id=resource_id, due=Clock() + KEPT_SECONDS
+        )
+        connection.execute(record.on_conflict_do_nothing())
         return self._recorded(connection) or resource_id
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, insert, select
@@ -78,8 +79,25 @@ def finished_job(store: Store, project: str, job_id: str) -> Record:
     return job
 
 
+def provenance_of(store: Store, model: Record) -> Provenance:
+    job = finished_job(store, model["project"], model["job_id"])
+    return Provenance.model_validate(job["provenance"])
+
+
 def job_table(store: Store, job: Record, name: str) -> StoredTable:
     return chunks.stored_table(store, Claim.of(job).path, job["tables"], name)
+
+
+def load_tables(store: Store, job: Record) -> Result:
+    """The result of a `finished_job`, without its models and geometry, which name every feature."""
+    return Result(
+        provenance=Provenance.model_validate(job["provenance"]),
+        n_subjects=job["n_subjects"],
+        tables=Lazy(job["tables"], lambda name: job_table(store, job, name).whole()),
+        models=[],
+        notices=job["notices"],
+        geometry=None,
+    )
 
 
 def load_result(store: Store, job: Record) -> Result:
@@ -87,12 +105,9 @@ def load_result(store: Store, job: Record) -> Result:
     with store.reading() as connection:
         query = select(models).filter_by(job_id=job["id"]).order_by(models.c.id)
         rows = connection.execute(query).mappings().all()
-    return Result(
-        provenance=Provenance.model_validate(job["provenance"]),
-        n_subjects=job["n_subjects"],
-        tables=Lazy(job["tables"], lambda name: job_table(store, job, name).whole()),
+    return replace(
+        load_tables(store, job),
         models=[load_model(store, dict(row)) for row in rows],
-        notices=job["notices"],
         geometry=GEOMETRY.validate_json(chunks.read_bytes(store, f"{Claim.of(job).path}/geometry")),
     )
 

@@ -1,6 +1,6 @@
 """What a request waits for runs in a child, where it can neither stall nor crash the server."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, Full, LifoQueue
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from crossmode.settings import Settings
 from crossmode.store.database import Store
 
 Made = TypeVar("Made")
+Write = Callable[[bytes], object]
 MOST_IDLE = 4
 
 
@@ -29,10 +30,10 @@ class Errands:
         self.max_bytes = max(settings.max_job_memory_bytes, GIB)
         self._idle: LifoQueue[Child] = LifoQueue(MOST_IDLE)
 
-    def run(self, errand: Callable[..., Made], *arguments: Any) -> Made:
-        """`errand(store, *arguments)`."""
+    def run(self, errand: Callable[..., Made], *arguments: Any, write: Write = len) -> Made:
+        """`errand(store, *arguments)`. If it yields bytes, they go to `write`."""
         try:
-            return self._outcome(self._take(), errand, arguments)
+            return self._outcome(self._take(), errand, arguments, write)
         except OverMemoryError as limit:
             raise _too_large(limit, "CROSSMODE_MAX_JOB_MEMORY_BYTES") from None
         except OverTimeError as limit:
@@ -41,11 +42,11 @@ class Errands:
             raise UnavailableError(f"The request was stopped. {death.detail} Try again.") from None
 
     def _outcome(
-        self, child: Child, errand: Callable[..., Made], arguments: tuple[Any, ...]
+        self, child: Child, errand: Callable[..., Made], arguments: tuple[Any, ...], write: Write
     ) -> Made:
         try:
             child.send(errand, *arguments)
-            made: Made = child.outcome(self.max_bytes, self.settings.max_read_seconds)
+            made: Made = child.outcome(self.max_bytes, self.settings.max_read_seconds, write=write)
         except CrossmodeError:
             self._put_back(child)
             raise
@@ -71,7 +72,15 @@ class Errands:
 
 def _serve(parent: Parent, settings: Settings) -> None:
     store = Store(settings)
-    parent.serve(lambda errand, *arguments: errand(store, *arguments))
+
+    def run(errand: Callable[..., Any], *arguments: Any) -> Any:
+        if not isinstance(made := errand(store, *arguments), Iterator):
+            return made
+        for part in made:
+            parent.write(part)
+        return None
+
+    parent.serve(run)
 
 
 def _too_large(limit: Exception, setting: str) -> TooLargeError:

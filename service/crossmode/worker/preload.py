@@ -11,6 +11,7 @@ MODULES = (
     "crossmode.cli",
     "crossmode.worker.slot",
     "crossmode.worker.errands",
+    "crossmode.worker.exports",
     "crossmode.worker.reading",
     "crossmode.worker.requests",
     "crossmode.worker.rendering",

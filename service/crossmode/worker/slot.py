@@ -21,6 +21,8 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform
 
 PROGRESS_SECONDS = 0.5
+# How long a child keeps a large job's memory for the next one, which then needs no fresh pages.
+WARM_SECONDS = 10
 ATTEMPT_OVER = "attempt"
 
 
@@ -32,6 +34,7 @@ class Slot:
     def __init__(self, store: Store, listener: Listener) -> None:
         self.store, self.listener, self.settings = store, listener, store.settings
         self._child: Child | None = None
+        self._warm_until = 0.0
 
     def step(self) -> float:
         """Run a job if there is one. Return the seconds until it is worth looking again."""
@@ -41,6 +44,9 @@ class Slot:
         # Jobs wait out a full disk in the queue, where they use up no attempts.
         self.store.require_room()
         if self.listener.stopping.is_set() or (claim := queue.claim_next(self.store)) is None:
+            if time.monotonic() > self._warm_until and self._child.bytes_taken > SMALL_BYTES:
+                self.close()
+                return 0
             return self.settings.lease_seconds / 3
         ids = {"job_id": claim.job_id, "attempt": claim.attempt}
         log.info("A job has started.", extra=ids | {"pid": self._child.pid})
@@ -95,7 +101,9 @@ class Slot:
         except BaseException:
             self.close()
             raise
-        if child.bytes_taken > min(SMALL_BYTES, memory // 16):
+        self._warm_until = time.monotonic() + WARM_SECONDS
+        # What it holds counts toward the next job's limit.
+        if child.bytes_taken > memory // 16:
             self.close()
 
     def _lease_keeper(self, claim: Claim, disturbed: threading.Event) -> Callable[[float], None]:

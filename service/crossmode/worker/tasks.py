@@ -1,5 +1,6 @@
 """The kinds of job. A task reads its request from the claim, and ends by publishing."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,6 +13,9 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.store.results import add_result, result_chunks
 from crossmode.worker.attempt import Attempt
 from crossmode.worker.imports import run_import
+
+# Requests go first when cores are short. A job still gets every core that they leave.
+NICENESS = 10
 
 
 def run_analysis(attempt: Attempt) -> None:
@@ -30,6 +34,7 @@ TASKS: dict[str, Callable[[Attempt], None]] = {"analysis": run_analysis, "import
 
 def perform(parent: Parent, settings: Settings) -> None:
     """A child's whole life: connect while there is nothing to do, then attempt what it is sent."""
+    os.nice(NICENESS)
     store = Store(settings)
     with suppress(UnavailableError):
         store.defer_checkpoints()
