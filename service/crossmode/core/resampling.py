@@ -64,14 +64,14 @@ class Draws(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class GivenDraws:
-    """The user's own permutations or bootstrap samples."""
+    """Draws that are at hand, such as the user's own."""
 
-    rows: Indices  # (draws, n)
+    rows: NDArray[Any]  # (draws, n)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, span: slice) -> Indices:
+    def take(self, span: slice) -> NDArray[Any]:
         return self.rows[span]
 
 
@@ -109,26 +109,31 @@ class Permutations:
         return self.count
 
     def take(self, span: slice) -> Indices:
-        orders = [
-            self._numbered(number + 1)
-            if self.exhaustive
-            else self.random(generator(self.seed, "permutation", number), 1)[0]
-            for number in range(self.count)[span]
-        ]
+        numbers = range(self.count)[span]
+        if not self.exhaustive:
+            return self._shuffled([generator(self.seed, "permutation", i) for i in numbers], 1)
+        orders = [self._numbered(number + 1) for number in numbers]
         return np.array(orders, dtype=np.intp).reshape(-1, self.n_rows)
 
     def random(self, rng: np.random.Generator, count: int) -> Indices:
         """(count, rows): independent orders from one generator."""
-        orders = np.tile(np.arange(self.n_rows), (count, 1))
+        return self._shuffled([rng], count)
+
+    def _shuffled(self, generators: list[np.random.Generator], each: int) -> Indices:
+        count, orders = len(generators) * each, None
         for swap in self.swaps:
             pools, blocks, _ = swap.shape
-            places = np.tile(np.arange(pools * blocks).reshape(pools, blocks), (count, 1, 1))
-            rng.permuted(places, axis=2, out=places)
+            places = np.empty((len(generators), each, pools, blocks), dtype=np.intp)
+            places[:] = np.arange(pools * blocks).reshape(pools, blocks)
+            for rng, own in zip(generators, places, strict=True):
+                rng.permuted(own, axis=2, out=own)
             if swap.size == blocks == self.n_rows and (np.diff(swap.ravel()) == 1).all():
-                return places[:, 0]  # Free shuffling, the usual case, needs no look-up.
-            sources = swap.reshape(pools * blocks, -1)[places].reshape(count, -1)
+                return places.reshape(count, blocks)  # Free shuffling needs no look-up.
+            sources = swap.reshape(pools * blocks, -1)[places].reshape(count, swap.size)
+            if orders is None:
+                orders = np.tile(np.arange(self.n_rows), (count, 1))
             orders[:, swap.ravel()] = np.take_along_axis(orders, sources, axis=1)
-        return orders
+        return np.tile(np.arange(self.n_rows), (count, 1)) if orders is None else orders
 
     def _numbered(self, number: int) -> Indices:
         order = np.arange(self.n_rows)

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from crossmode.core.association import stability, tile_replicates
+from crossmode.core.association import bootstrap, stability
+from crossmode.core.association.algebra import largest_singular_value
 from crossmode.core.association.cca import Canonical
-from crossmode.core.association.nulls import largest_singular_value
 from crossmode.core.association.pca import Principal
 from crossmode.core.association.pipeline import Inference, associate, null_model
 from crossmode.core.association.pls import Contrasts, Multiblock, Task
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.stability import BootstrapPlan
+from crossmode.core.association.tile_replicates import Moments
 from crossmode.core.association.variant import Variant
 from crossmode.core.confounds import Confounds
 from crossmode.core.parallel import Work
@@ -173,7 +174,7 @@ def test_tiles_rounds_and_single_precision_leave_the_bootstrap_as_it_is(monkeypa
     plan, _ = data.bootstrap(150, block_of=np.arange(110) // 20)
     whole = data.fast(Variant(), bootstrap=plan).bootstrap
     for name, value in (("TILE_COLUMNS", 32), ("ROUND_CELLS", 1), ("SINGLE_PRECISION_FROM", 0)):
-        monkeypatch.setattr(stability, name, value)
+        monkeypatch.setattr(bootstrap, name, value)
         cut = data.fast(Variant(), bootstrap=plan).bootstrap
         for side in ("x", "y", "networks"):
             for column in ("bootstrap_ratio", "loading_ratio", "cross_loading_low"):
@@ -184,7 +185,8 @@ def test_tiles_rounds_and_single_precision_leave_the_bootstrap_as_it_is(monkeypa
 def test_moments_of_single_precision_replicates_keep_a_tiny_spread():
     replicates = (0.99 + 1e-4 * np.random.default_rng(0).normal(size=(64, 2, 3))).astype(np.float32)
     expected = replicates.astype(float).std(axis=0, ddof=1)
-    spread = stability.replicate_spread(tile_replicates.moments(replicates), 64)
+    sums = Moments.around(replicates[0]).add(replicates[:40]).add(replicates[40:]).sums()
+    spread = stability.replicate_spread(sums, 64)
     np.testing.assert_allclose(spread, expected, rtol=1e-5)
 
 

@@ -5,7 +5,7 @@ difference between cells is never mistaken for a confound's effect. With one cel
 `Standardiser`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,10 +14,11 @@ import numpy as np
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.confounds import ConfoundCoding
-from crossmode.core.standardise import centred, column_weights, observed_mean, spread
+from crossmode.core.standardise import centred, column_weights
+from crossmode.core.statistics import ratio
 
-# A confound with less than this share of its length left within cells only tells the cells apart.
-BETWEEN_CELLS_TOLERANCE = 1e-7
+# A confound with less than this share of its variance left within cells only tells the cells apart.
+BETWEEN_CELLS_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -43,35 +44,58 @@ class Adjustment:
         basis = coding.basis(sample.confounds)
         if sample.cells.count == 1 or not coding.rank:
             return cls(sample.cells, coding, basis, basis)
-        within, singular, directions = np.linalg.svd(
-            sample.cells.centred(basis), full_matrices=False
-        )
-        kept = singular > BETWEEN_CELLS_TOLERANCE
-        rotation = directions[kept].T / singular[kept]
-        coding = ConfoundCoding(coding.term_mean, coding.design_mean, coding.whitener @ rotation)
-        return cls(sample.cells, coding, basis @ rotation, within[:, kept])
+        within, rotation = _orthonormal_within(sample.cells, basis)
+        kept = rotation.any(axis=0)
+        coding = replace(coding, whitener=coding.whitener @ rotation[:, kept])
+        return cls(sample.cells, coding, basis @ rotation[:, kept], within[:, kept])
+
+    def resampled(self, counts: Floats) -> Self:
+        """Fitted anew to each of a batch of resamples, (resamples, n)."""
+        cells = replace(self.cells, counts=counts)
+        if not self.coding.rank:
+            return replace(self, cells=cells)
+        within, rotation = _orthonormal_within(cells, self.basis)
+        basis = within if cells.count == 1 else cells.merged.centred(self.basis) @ rotation
+        return type(self)(cells, self.coding, basis, within)
 
     def blocks(self, within: bool) -> Cells:
         """The sets of rows that are centred and scaled together."""
-        return self.cells if within else Cells.single(len(self.basis))
+        return self.cells if within else self._all_rows
+
+    @cached_property
+    def _all_rows(self) -> Cells:
+        return self.cells.merged
+
+    def effects(self, values: Floats) -> Floats:
+        """(…, rank, columns): the confounds' slopes."""
+        return self.cells.counted(self.within_basis).mT @ values
 
     def residual(self, values: Floats, within: bool) -> Floats:
         if self.coding.rank:
-            values = values - self.basis @ (self.within_basis.T @ values)
+            values = values - self.basis @ self.effects(values)
         return self.blocks(within).centred(values)
 
     def transposed(self, weights: Floats, within: bool) -> Floats:
-        """The weights that do to raw rows what `weights` do to their residuals."""
+        """The weights that do to raw rows, each once, what `weights` do to their residuals."""
         weights = self.blocks(within).centred(weights)
         if self.coding.rank:
-            weights -= self.within_basis @ (self.basis.T @ weights)
-        return weights
+            weights -= self.within_basis @ (self.cells.counted(self.basis).mT @ weights)
+        return self.cells.counted(weights)
 
     @cached_property
     def nuisance(self) -> Floats:
         """An orthonormal basis of the cell indicators and the confounds."""
-        lengths = np.sqrt(np.maximum(self.cells.sizes, 1))
-        return np.hstack([self.cells.indicators / lengths, self.within_basis])
+        cells = self.cells.indicators / np.sqrt(np.maximum(self.cells.sizes, 1))[..., None, :]
+        return np.concatenate([cells, self.within_basis], axis=-1) if self.coding.rank else cells
+
+
+def _orthonormal_within(cells: Cells, basis: Floats) -> tuple[Floats, Floats]:
+    """The basis, centred in each cell and rotated, and that rotation: 0 where nothing is left."""
+    within = cells.centred(basis)
+    squares, axes = np.linalg.eigh(cells.counted(within).mT @ within)
+    lengths = np.sqrt(np.where(squares > BETWEEN_CELLS_TOLERANCE, squares, 0))
+    rotation = ratio(axes, lengths[..., None, :], 0)
+    return within @ rotation, rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,32 +108,43 @@ class Scaler:
     weight: Floats  # (blocks, p); 0 for a column that is constant there
 
     @classmethod
-    def fit_apply(cls, values: Floats, adjustment: Adjustment, view: View) -> tuple[Self, Floats]:
-        blocks = adjustment.blocks(view.within)
-        mean = observed_mean(values)
-        deviations = centred(values, mean)
-        residual = total = spread(deviations)
-        effects = adjustment.within_basis.T @ deviations
-        offsets = np.zeros((1, len(mean)))
-        if len(effects):
+    def fit_apply(
+        cls, values: Floats, adjustment: Adjustment, view: View, overwrite: bool = False
+    ) -> tuple[Self, Floats]:
+        blocks, all_rows = adjustment.blocks(view.within), adjustment.blocks(within=False)
+        mean = all_rows.means(values)
+        if np.isnan(mean).any():
+            gaps = np.isnan(values)
+            mean = ratio(all_rows.sums(np.where(gaps, 0, values)), all_rows.sums(1.0 - gaps), 0)
+        deviations = centred(values, mean, overwrite)
+        residual = total = all_rows.spreads(deviations)
+        effects, offsets = adjustment.effects(deviations), np.zeros_like(mean)
+        if adjustment.coding.rank:
             deviations -= adjustment.basis @ effects
-            residual = spread(deviations)
         if blocks.count > 1:
             offsets = blocks.means(deviations)
             deviations -= blocks.expand(offsets)
+        if adjustment.coding.rank or blocks.count > 1:
             residual = blocks.spreads(deviations)
-        weight = column_weights(mean, total, np.atleast_2d(residual), view.scale)
+        weight = column_weights(mean, total, residual, view.scale)
         deviations *= blocks.expand(weight)
-        return cls(mean, effects, offsets, weight), deviations
+        return cls(mean[..., 0, :], effects, offsets, weight), deviations
 
-    def residual(self, values: Floats, basis: Floats) -> Floats:
+    def residual(self, values: Floats, basis: Floats, overwrite: bool = False) -> Floats:
         """Filled, and free of the confounds, but still with its cells' means and its units."""
-        return centred(values, self.mean) - basis @ self.effects
+        deviations = centred(values, self.mean[..., None, :], overwrite)
+        if basis.size:
+            deviations -= basis @ self.effects
+        return deviations
 
-    def apply(self, values: Floats, basis: Floats, cells: Cells) -> Floats:
-        blocks = cells if len(self.weight) > 1 else Cells.single(len(values))
-        deviations = self.residual(values, basis) - blocks.expand(self.offsets)
-        return deviations * blocks.expand(self.weight)
+    def apply(self, values: Floats, basis: Floats, cells: Cells, overwrite: bool = False) -> Floats:
+        deviations = self.residual(values, basis, overwrite)
+        if self.weight.shape[-2] == 1:
+            deviations *= self.weight
+        else:
+            deviations -= cells.expand(self.offsets)
+            deviations *= cells.expand(self.weight)
+        return deviations
 
     @property
     def varies(self) -> Mask:

@@ -5,19 +5,19 @@ Weights are scaled by √(n − 1), so that without a penalty the scores have un
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.factor import FactorRows, TileSource, eigenpairs
-from crossmode.core.association.nulls import (
+from crossmode.core.association.algebra import (
     PROJECTION_TOLERANCE,
-    NullModel,
-    Step,
+    eigenpairs,
     largest_singular_value,
     small_gram,
 )
+from crossmode.core.association.factor import FactorRows, TileSource
+from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.rearrangement import Rearrangement
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
@@ -42,6 +42,7 @@ class Canonical(Variant):
     y_reduction: int | None = None
     alpha: float = 0
     alpha_y: float = 0
+    whitens: ClassVar[bool] = True
 
     @property
     def penalised(self) -> bool:
@@ -53,37 +54,40 @@ class Canonical(Variant):
     def axes(self, training: Floats) -> Floats:
         return eigenpairs(training.T @ training)[1][:, : self.x_reduction]
 
-    def y_whitener(self, y: Floats) -> Floats:
-        squares, axes = eigenpairs(y.T @ y)
-        kept = slice(self.y_reduction)
-        return axes[:, kept] / np.sqrt(squares[kept] + self.alpha_y)
+    def y_whitener(self, relation: Relation) -> Floats:
+        y, kept = relation.terms, slice(self.y_reduction)
+        squares, axes = eigenpairs(y.mT @ relation.adjustment.cells.counted(y))
+        return ratio(axes[..., kept], np.sqrt(squares[..., None, kept] + self.alpha_y), 0)
 
     def regress(self, x: FactorRows, products: Floats) -> Floats:
         """(ZᵀZ + αI)⁻¹ products."""
-        squares = np.diag(x.gram)
-        gram = x.gram + np.diag(np.where(squares > 0, self.alpha + JITTER * squares, 1))
-        return np.asarray(np.linalg.solve(gram, products), dtype=np.float64)
+        gram, diagonal = x.gram.copy(), np.arange(x.gram.shape[-1])
+        squares = gram[..., diagonal, diagonal]
+        gram[..., diagonal, diagonal] += np.where(squares > 0, self.alpha + JITTER * squares, 1)
+        # Draws that share X share its inverse too.
+        shared = gram.ndim < products.ndim
+        slopes = np.linalg.inv(gram) @ products if shared else np.linalg.solve(gram, products)
+        return np.asarray(slopes, dtype=np.float64)
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
-        whitener = self.y_whitener(relation.terms)
-        products = relation.x.cross(relation.terms[None]).T @ whitener
+        whitener = self.y_whitener(relation)
+        products = relation.x.cross(relation.terms[None]).mT @ whitener
         slopes = self.regress(relation.x, products)
-        squares, vectors = eigenpairs(products.T @ slopes)
+        squares, vectors = eigenpairs(products.mT @ slopes, count)
         if count is None:
-            count = min(len(products), int(np.sum(squares > ZERO_CORRELATION**2)))
-        lacking = max(count - len(squares), 0)
-        singular = np.sqrt(np.minimum(np.pad(squares[:count], (0, lacking)), 1))
-        vectors = np.pad(vectors[:, :count], ((0, 0), (0, lacking))) * np.sqrt(
-            len(relation.terms) - 1
-        )
-        return Modes(singular, ratio(slopes @ vectors, singular, 0), whitener @ vectors)
+            kept = slice(min(len(products), np.sum(squares > ZERO_CORRELATION**2)))
+            squares, vectors = squares[kept], vectors[:, kept]
+        singular = np.sqrt(np.minimum(squares, 1))
+        vectors = vectors * np.sqrt(relation.adjustment.cells.sizes[..., None] - 1)
+        x = ratio(slopes @ vectors, singular[..., None, :], 0)
+        return Modes(singular, x, whitener @ vectors)
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        x, nuisance = relation.x.dense(), relation.adjustment.nuisance
+        x, nuisance = relation.x.values[0], relation.adjustment.nuisance
         x = x / np.sqrt(np.square(x).sum(axis=0) + self.alpha)
-        y = relation.terms @ self.y_whitener(relation.terms)
+        y = relation.terms @ self.y_whitener(relation)
         # All of Y's variates, also those beyond the last component, so that they span its side.
         whitened = model.within_sites(y).T @ x
         y_axes, _, x_axes = np.linalg.svd(whitened, full_matrices=len(whitened) > x.shape[1])
@@ -96,15 +100,16 @@ class Canonical(Variant):
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Each side's weights when the other side's score is regressed on it."""
-        x, whitener = relation.x, self.y_whitener(relation.terms)
+        x, whitener = relation.x, self.y_whitener(relation)
         x_scores, y_scores = self.scores(relation, modes)
-        y = whitener @ (whitener.T @ (relation.terms.T @ x_scores))
-        return Anchored(y, x_directions=self.regress(x, x.cross(y_scores[None]).T))
+        products = relation.terms.mT @ relation.adjustment.cells.counted(x_scores)
+        y = whitener @ (whitener.mT @ products)
+        return Anchored(y, x_directions=self.regress(x, x.cross(y_scores[None]).mT))
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """By the Y scores, since the weights of correlated columns say little."""
-        products: Floats = ((relation.terms @ own.y) * (relation.terms @ modes.y)).sum(axis=0)
-        return products
+        products = (relation.terms @ own.y) * (relation.terms @ modes.y)
+        return relation.adjustment.cells.sums(products)[..., 0, :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +125,15 @@ class CanonicalStep:
 
     @classmethod
     def of(cls, rest: Rearrangement, draws: Draws, penalised: bool) -> Self:
-        basis, shape = np.linalg.qr(rest.design.T)
+        basis, shape = np.linalg.qr(rest.design.T.astype(np.float64))
         observed = _statistic(rest.observed(), penalised).ravel()
-        return cls(observed, replace(rest, design=basis.T.copy()), shape.T, draws, penalised)
+        return cls(
+            observed,
+            replace(rest, design=basis.T.astype(rest.design.dtype, order="C")),
+            shape.T,
+            draws,
+            penalised,
+        )
 
     @property
     def batch_size(self) -> int:

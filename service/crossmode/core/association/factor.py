@@ -4,6 +4,7 @@ For tall data F is Z itself. For wide data it comes from the Gram matrix, summed
 direction u among F's columns has the scores F u, and the saliences Zᵀ (dual u).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,37 +13,17 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
+from crossmode.core.association.algebra import eigenpairs, product, project_out
 from crossmode.core.association.sample import Sample
 from crossmode.core.parallel import Work
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import TiledMatrix, spans
 
-# An eigenvalue of a Gram matrix below this share of the largest is rounding error.
-RANK_TOLERANCE = 1e-13
 TILE_CELLS = 2**18
 
 
 def tile_width(n_rows: int) -> int:
     return max(32, TILE_CELLS // n_rows)
-
-
-def eigenpairs(gram: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that are not zero, largest first, and their vectors."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = np.flatnonzero(values > RANK_TOLERANCE * values.max(initial=0))[::-1]
-    return values[kept], vectors[:, kept]
-
-
-def singular_triplets(matrix: Floats, count: int | None) -> tuple[Floats, Floats, Floats]:
-    """Left vectors, singular values and right vectors: `count` of them, padded with zeros."""
-    if matrix.shape[0] > matrix.shape[1]:
-        right, singular, left = singular_triplets(matrix.T, count)
-        return left, singular, right
-    squares, left = eigenpairs(matrix @ matrix.T)
-    singular, left = np.sqrt(squares[:count]), left[:, :count]
-    if count is not None and (lacking := count - len(singular)):
-        singular, left = np.pad(singular, (0, lacking)), np.pad(left, ((0, 0), (0, lacking)))
-    return left, singular, matrix.T @ ratio(left, singular, 0)
 
 
 def signal_shares(factor: Floats) -> Floats:
@@ -74,15 +55,18 @@ class TileSource:
 
     def standardised(self, columns: slice | Indices) -> Floats:
         """(views × rows, columns)."""
-        values, n_train = self.x.read(columns=columns), len(self.adjustment.basis)
-        pieces = []
-        for view in self.views:
-            scaler, training = Scaler.fit_apply(values[:n_train], self.adjustment, view)
-            pieces.append(training)
+        n_train = len(self.adjustment.basis)
+        pieces = [self.x.read(columns=columns) for _ in self.views]
+        for values, view in zip(pieces, self.views, strict=True):
+            scaler, _ = Scaler.fit_apply(values[:n_train], self.adjustment, view, overwrite=True)
             if self.held_out:
-                basis = self.adjustment.coding.basis(self.held_out.confounds)
-                pieces.append(scaler.apply(values[n_train:], basis, self.held_out.cells))
+                scaler.apply(values[n_train:], self.test_basis, self.held_out.cells, overwrite=True)
         return pieces[0] if len(pieces) == 1 else np.vstack(pieces)
+
+    @cached_property
+    def test_basis(self) -> Floats:
+        assert self.held_out is not None
+        return self.adjustment.coding.basis(self.held_out.confounds)
 
     def gram(self, columns: slice) -> tuple[Floats, Floats]:
         tile = self.standardised(columns)
@@ -114,72 +98,53 @@ class FactorRows:
 
     values: Floats  # (views, n, r)
 
-    def fold(self, weights: Floats) -> Floats:
-        """`weights`, (views, rows, m), as weights on the rows of `values`."""
+    def fold(self, weights: Floats, view: int) -> Floats:
+        """One view's `weights`, (…, n, m), as weights on the rows of `values`."""
         return weights
 
     def cross(self, weights: Floats) -> Floats:
-        """(m, r): the sum over views of weightsᵀ F."""
-        products: Floats = (self.fold(weights).mT @ self.values).sum(axis=0)
-        return products
+        """(…, m, r): weightsᵀ F, summed over the views, which are the first axis of `weights`."""
+        first, *others = (
+            product(self.fold(layer, view).mT, self.values[view])
+            for view, layer in enumerate(weights)
+        )
+        return sum(others, first)
 
-    def scores(self, directions: Floats) -> Floats:
-        """(views, rows, k)."""
-        return self.values @ directions
+    def scores(self, directions: Floats, view: int = 0) -> Floats:
+        """(…, n, k)."""
+        return product(directions.mT, self.values[view].T).mT
 
-    def dense(self) -> Floats:
-        """(rows, r), in the first view."""
-        first: Floats = self.values[0]
-        return first
+    def each(self, function: Callable[[Floats], Floats]) -> Floats:
+        """A function of the first view that depends on it only through its Gram matrix."""
+        return function(self.values[0])
 
     @cached_property
     def gram(self) -> Floats:
-        """(r, r): FᵀF, for a view that is centred in each cell."""
-        rows = self.dense()
-        return rows.T @ rows
+        """(…, r, r): FᵀF."""
+        return self.each(lambda rows: rows.T @ rows)
 
 
 @dataclass(frozen=True, eq=False)
 class ResampledRows(FactorRows):
-    """A resample of a factor's rows, centred and adjusted again without being copied."""
+    """A batch of resamples of a factor's rows, centred and adjusted again without being copied."""
 
-    counts: Indices
-    rows: Indices
     adjustment: Adjustment
     views: tuple[View, ...]
 
-    def scatter(self, weights: Floats) -> Floats:
-        """Add up the weights of each row's copies, which are all alike."""
-        summed = np.zeros((len(self.counts), weights.shape[1]))
-        summed[self.rows] = weights * self.counts[self.rows, None]
-        return summed
+    def fold(self, weights: Floats, view: int) -> Floats:
+        return self.adjustment.transposed(weights, self.views[view].within)
 
-    def fold(self, weights: Floats) -> Floats:
-        return np.stack(
-            [
-                self.scatter(self.adjustment.transposed(layer, view.within))
-                for layer, view in zip(weights, self.views, strict=True)
-            ]
-        )
+    def scores(self, directions: Floats, view: int = 0) -> Floats:
+        return self.adjustment.residual(super().scores(directions, view), self.views[view].within)
 
-    def scores(self, directions: Floats) -> Floats:
-        return np.stack(
-            [
-                self.adjustment.residual((layer @ directions)[self.rows], view.within)
-                for layer, view in zip(self.values, self.views, strict=True)
-            ]
-        )
-
-    def dense(self) -> Floats:
-        return self.adjustment.residual(self.values[0, self.rows], self.views[0].within)
-
-    @cached_property
-    def gram(self) -> Floats:
-        """Over the distinct rows alone, which are about two thirds of them."""
-        drawn, first = np.unique(self.rows, return_index=True)
-        roots = np.sqrt(self.counts[drawn, None])
-        rows, nuisance = self.values[0, drawn], self.adjustment.nuisance[first] * roots
-        rows *= roots
-        rows -= nuisance @ (nuisance.T @ rows)
-        gram: Floats = rows.T @ rows
-        return gram
+    def each(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Over the distinct rows alone, about two thirds of them, centred in each cell."""
+        all_counts, found = self.adjustment.cells.counts, []
+        assert all_counts is not None
+        for counts, nuisance in zip(all_counts, self.adjustment.nuisance, strict=True):
+            drawn = np.flatnonzero(counts)
+            roots = np.sqrt(counts[drawn, None])
+            found.append(
+                function(project_out(nuisance[drawn] * roots, self.values[0, drawn] * roots))
+            )
+        return np.stack(found)

@@ -71,8 +71,10 @@ class Solution:
 def correlating_weights(scores: Floats, blocks: Cells) -> Floats:
     """Weights whose product with a variable, standardised in each block, is its r with a score."""
     deviations = blocks.centred(scores)
-    freedom = len(scores) - np.count_nonzero(blocks.sizes)
-    return ratio(deviations, np.linalg.norm(deviations, axis=0) * np.sqrt(freedom), 0)
+    all_rows = blocks.merged
+    freedom = all_rows.sizes - np.count_nonzero(blocks.sizes, axis=-1, keepdims=True)
+    lengths = all_rows.lengths(deviations) * np.sqrt(freedom)[..., None]
+    return deviations * ratio(np.ones(1), lengths, 0)
 
 
 def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
@@ -112,10 +114,9 @@ def largest_positive(saliences: Floats) -> Floats:
 
 
 def y_weights(relation: Relation, salience: Floats, x_scores: Floats, y_scores: Floats) -> Weights:
-    both = relation.layout.correlations(
-        relation.terms, relation.adjustment.cells, np.hstack([y_scores, x_scores])
-    )
-    return Weights(salience, *np.hsplit(both, 2))
+    scores = np.concatenate([y_scores, x_scores], axis=-1)
+    both = relation.layout.correlations(relation.terms, relation.adjustment.cells, scores)
+    return Weights(salience, *np.split(both, 2, axis=-1))
 
 
 def x_weights(
@@ -138,7 +139,8 @@ def _tile_weights(
 ) -> tuple[Scaler, Floats]:
     source, correlating, dual = shared
     view = source.views[0]
-    scaler, tile = Scaler.fit_apply(source.x.read(columns=columns), source.adjustment, view)
+    values = source.x.read(columns=columns)
+    scaler, tile = Scaler.fit_apply(values, source.adjustment, view, overwrite=True)
     if dual is None:
         salience = np.zeros((tile.shape[1], correlating.shape[1] // 2))
     else:

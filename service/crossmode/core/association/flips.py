@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.factor import eigenpairs
-from crossmode.core.association.nulls import NullModel, Step, extended
+from crossmode.core.association.algebra import eigenpairs, extended
+from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.rearrangement import (
     NOISE_DRAWS,
     LargestRootStep,

@@ -14,7 +14,8 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.nulls import NullModel, batch_size, extended, project_out
+from crossmode.core.association.algebra import extended, project_out
+from crossmode.core.association.nulls import NullModel, batch_size
 from crossmode.core.association.sample import Sample, indicators
 from crossmode.core.confounds import confound_basis
 from crossmode.core.parallel import generator

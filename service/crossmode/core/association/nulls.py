@@ -1,21 +1,18 @@
-"""What the tests of components share: their null model, their steps, and some linear algebra."""
+"""What the tests of components share: their null model, and their steps."""
 
-from dataclasses import dataclass
-from typing import Protocol
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 from crossmode.core.arrays import Floats
 from crossmode.core.association.sample import Cells
-from crossmode.core.parallel import generator
-from crossmode.core.resampling import Dependence, Draws
-from crossmode.core.statistics import ratio
+from crossmode.core.resampling import Dependence, Draws, GivenDraws
 
 BATCH_CELLS = 2**19
-LONGEST_BATCH = 50
-# What a projection leaves of a unit vector is rounding error below this length.
-PROJECTION_TOLERANCE = 1e-7
-LANCZOS_STEPS = 32
+LONGEST_BATCH = 250
+# BLAS needs about this many rows in a product to reach its speed.
+PRODUCT_ROWS = 128
+# Draws are made once for all steps and splits, if they take no more than this.
+HELD_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +22,11 @@ class NullModel:
     draws: Draws
     dependence: Dependence
     seed: int
+
+    def held(self) -> Self:
+        if len(self.draws) * len(self.dependence.unit) > HELD_CELLS:
+            return self
+        return replace(self, draws=GivenDraws(self.draws.take(slice(None))))
 
     def within_sites(self, values: Floats) -> Floats:
         if (site := self.dependence.site) is None:
@@ -50,40 +52,7 @@ def batch_size(cells_per_draw: int) -> int:
     return min(LONGEST_BATCH, max(1, BATCH_CELLS // cells_per_draw))
 
 
-def project_out(basis: Floats, values: Floats) -> Floats:
-    return values - basis @ (basis.T @ values)
-
-
-def extended(basis: Floats, columns: Floats) -> Floats:
-    """An orthonormal basis that spans `columns` too."""
-    rest = project_out(basis, ratio(columns, np.linalg.norm(columns, axis=0), 0))
-    vectors, singular, _ = np.linalg.svd(rest, full_matrices=False)
-    return np.hstack([basis, vectors[:, singular > PROJECTION_TOLERANCE]])
-
-
-def small_gram(matrices: Floats) -> Floats:
-    wide = matrices if matrices.shape[-2] <= matrices.shape[-1] else matrices.mT
-    return wide @ wide.mT
-
-
-def largest_singular_value(matrices: Floats) -> Floats:
-    """(draws, 1), for a stack of matrices."""
-    return np.sqrt(np.maximum(largest_eigenvalue(small_gram(matrices)), 0))
-
-
-def largest_eigenvalue(grams: Floats) -> Floats:
-    """(draws, 1). Large matrices are first reduced, all at once, by Lanczos' recurrence."""
-    count, size, _ = grams.shape
-    if size > 2 * LANCZOS_STEPS:
-        reduced = np.zeros((count, LANCZOS_STEPS + 1, LANCZOS_STEPS))
-        start = generator(0, "Lanczos").normal(size=size)
-        vector, previous = np.tile(start / np.linalg.norm(start), (count, 1)), np.zeros(1)
-        for step in range(LANCZOS_STEPS):
-            product = (grams @ vector[..., None])[..., 0] - previous
-            reduced[:, step, step] = np.vecdot(product, vector)
-            product -= reduced[:, step, step, None] * vector
-            reduced[:, step + 1, step] = np.sqrt(np.vecdot(product, product))
-            length = reduced[:, step + 1, step, None]
-            vector, previous = product / np.where(length > 0, length, 1), length * vector
-        grams = reduced[:, :-1]
-    return np.asarray(np.linalg.eigvalsh(grams)[:, -1:], dtype=np.float64)
+def design_batch_size(n_terms: int, factor: Floats) -> int:
+    """For designs that multiply a factor. Beside a large one, they may take a quarter as much."""
+    n_rows, rank = factor.shape[-2:]
+    return max(batch_size(n_terms * max(n_rows, rank)), min(PRODUCT_ROWS, rank // 4) // n_terms)

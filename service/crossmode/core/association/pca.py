@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.factor import TileSource, singular_triplets, tile_width
-from crossmode.core.association.nulls import (
-    NullModel,
-    Step,
-    batch_size,
+from crossmode.core.association.algebra import (
     largest_eigenvalue,
     project_out,
+    singular_triplets,
     small_gram,
 )
+from crossmode.core.association.factor import TileSource, tile_width
+from crossmode.core.association.nulls import NullModel, Step, batch_size
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
 from crossmode.core.association.variant import Anchored, Variant
@@ -27,35 +27,54 @@ from crossmode.core.tiles import spans
 # With this many times more columns than rows, the columns are shuffled once, in this many sets.
 COLUMN_SETS = 8
 STRETCH_DRAWS, STRETCH_ROUNDS = 8, 4
+FEWEST_FOR_LANCZOS, LANCZOS_TOLERANCE = 100, 1e-9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Principal(Variant):
     """X is its own other side, so a cross-loading is a loading."""
 
+    shares_draws: ClassVar[bool] = False
+
     def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
         return min(p, free_rows)
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
-        _, singular, directions = singular_triplets(relation.x.dense(), count)
-        return Modes(singular, directions, np.empty((0, len(singular))))
+        scaled = relation.x.each(partial(_scaled_axes, count=count))
+        singular = np.linalg.norm(scaled, axis=-2)
+        return Modes(singular, ratio(scaled, singular[..., None, :], 0), scaled[..., :0, :])
 
     def scores(self, relation: Relation, modes: Modes) -> tuple[Floats, Floats]:
-        scores = relation.x.scores(modes.x)[0]
+        scores = relation.x.scores(modes.x)
         return scores, scores
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        yield ShuffleStep.of(modes.singular, relation.x.dense(), source, model, work)
+        yield ShuffleStep.of(modes.singular, relation.x.values[0], source, model, work)
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Z_bᵀ Z_b U / s, which is U S in the sample itself."""
-        return Anchored(modes.y, x_weights=ratio(relation.x.scores(modes.x), modes.singular, 0))
+        weights = ratio(relation.x.scores(modes.x), modes.singular, 0)
+        return Anchored(weights[..., :0, :], x_weights=[weights])
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
-        products: Floats = (own.x * modes.x).sum(axis=0)
+        products: Floats = (own.x * modes.x).sum(axis=-2)
         return products
+
+
+def _scaled_axes(rows: Floats, count: int | None) -> Floats:
+    """(r, count): U S. A few axes of a large matrix come sooner from Lanczos' method."""
+    if count is None or min(rows.shape) < max(FEWEST_FOR_LANCZOS, 16 * count) or not rows.any():
+        _, singular, axes = singular_triplets(rows, count)
+        return axes * singular
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    size = rows.shape[1]
+    gram = LinearOperator((size, size), lambda axis: (rows @ axis) @ rows, dtype=np.float64)
+    squares, axes = eigsh(gram, count, tol=LANCZOS_TOLERANCE, rng=generator(0, "Lanczos"))
+    scaled: Floats = (axes * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
+    return scaled
 
 
 @dataclass(frozen=True, eq=False)

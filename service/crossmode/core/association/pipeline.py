@@ -6,13 +6,14 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.association.adjustment import Adjustment
+from crossmode.core.association.bootstrap import bootstrap
 from crossmode.core.association.factor import TileSource, thin_factor
 from crossmode.core.association.fit import Fit, Solution, describe
 from crossmode.core.association.nulls import NullModel
 from crossmode.core.association.sample import Sample
 from crossmode.core.association.significance import Significance, TestName, component_significance
 from crossmode.core.association.split_half import Halving
-from crossmode.core.association.stability import Bootstrap, BootstrapPlan, bootstrap
+from crossmode.core.association.stability import Bootstrap, BootstrapPlan
 from crossmode.core.association.validation import Validation, cross_validate
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
@@ -98,9 +99,8 @@ def associate(
     if plan := inference.bootstrap:
         resampled = bootstrap(described, solution, plan, passed, work.stage(0.3, turn))
     if splits := inference.splits:
-        validation = cross_validate(
-            fit, splits, inference.held_out_model, solution.x_scores, work.stage(turn, 0.95)
-        )
+        model = inference.held_out_model and inference.held_out_model.held()
+        validation = cross_validate(fit, splits, model, solution.x_scores, work.stage(turn, 0.95))
     if halves := inference.halves:
         halving = Halving(variant, sample, factor, x.shape[1], len(passed))
         reliability = np.array(list(work.stage(0.95, 1).map(Halving.reliability, halving, halves)))

@@ -61,7 +61,8 @@ class CellComparison(Variant):
 
     def balance(self, cells: Cells) -> Floats:
         """R counts every cell equally, so its cross-loadings must, or other effects leak in."""
-        return cells.expand(cells.sizes.mean() / np.maximum(cells.sizes, 1)[:, None])
+        sizes = cells.sizes[..., None]
+        return cells.expand(sizes.mean(axis=-2, keepdims=True) / np.maximum(sizes, 1))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,9 +102,10 @@ class Multiblock(Task):
         return CENTRED, View(within=True, scale=self.scale)
 
     def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        blocks = np.stack([layout.means, ~layout.means])[:, None]
-        weights = super().weights(x, terms, cells, layout) * blocks
-        return ratio(weights, np.linalg.norm(x.cross(weights), axis=1), 0)
+        (both,) = super().weights(x, terms, cells, layout)
+        weights: Floats = np.stack([both * layout.means, both * ~layout.means])
+        weights *= ratio(np.ones(1), np.linalg.norm(x.cross(weights), axis=-1), 0)[..., None, :]
+        return weights
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,8 +128,8 @@ class Contrasts(CellComparison):
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
         contrasts = self.matrix[:, :count]
-        saliences = relation.x.cross(relation.weights @ contrasts).T
-        return Modes(np.linalg.norm(saliences, axis=0), saliences, contrasts)
+        saliences = relation.x.cross(relation.weights @ contrasts).mT
+        return Modes(np.linalg.norm(saliences, axis=-2), saliences, contrasts)
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work

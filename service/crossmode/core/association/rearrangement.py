@@ -11,15 +11,17 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.nulls import (
-    BATCH_CELLS,
+from crossmode.core.association.algebra import (
     PROJECTION_TOLERANCE,
-    NullModel,
-    batch_size,
+    Reals,
     extended,
     largest_singular_value,
+    product,
+    product_precision,
     project_out,
 )
+from crossmode.core.association.factor import tile_width
+from crossmode.core.association.nulls import BATCH_CELLS, NullModel, design_batch_size
 from crossmode.core.association.sample import indicators
 from crossmode.core.resampling import Draws
 from crossmode.core.statistics import ratio
@@ -27,52 +29,60 @@ from crossmode.core.tiles import spans
 
 # How many null draws estimate the part of R Rᵀ that noise alone would give.
 NOISE_DRAWS = 64
+# From this many terms × rows × columns of F, draws are multiplied in single precision, unless
+# there are so few units that a draw may tie with the sample.
+SINGLE_PRECISION_FROM, FEWEST_UNTIED_UNITS = 2**18, 32
 
 
 @dataclass(frozen=True, eq=False)
 class UnitGram:
     """Ω: the Gram matrix of F's residuals, with zeros between rows of different units."""
 
-    diagonal: Floats  # (n,)
+    diagonal: Reals  # (n,)
     # The entries above the diagonal.
     first: Indices
     second: Indices
-    entries: Floats
+    entries: Reals
     times_nuisance: Floats  # (n, c): Ω N
 
     @classmethod
-    def of(cls, factor: Floats, nuisance: Floats, overlap: Floats, unit: Indices) -> Self:
+    def of(cls, residuals: Reals, nuisance: Floats, unit: Indices) -> Self:
         sizes, order = np.bincount(unit), np.argsort(unit, kind="stable")
-        diagonal, times_nuisance, pairs = np.empty(len(unit)), np.empty_like(nuisance), []
+        diagonal, times_nuisance = np.empty(len(unit), residuals.dtype), np.empty_like(nuisance)
+        pairs = []
         for size in np.unique(sizes):
             alike = order[sizes[unit[order]] == size].reshape(-1, size)
             first, second = np.triu_indices(size, 1)
-            for span in spans(len(alike), 1 + BATCH_CELLS // (size * factor.shape[1])):
+            for span in spans(len(alike), 1 + BATCH_CELLS // (size * residuals.shape[1])):
                 rows = alike[span]
-                fitted = nuisance[rows.ravel()] @ overlap
-                residuals = factor[rows] - fitted.reshape(*rows.shape, -1)
-                grams = residuals @ residuals.mT
+                grams = residuals[rows] @ residuals[rows].mT
                 diagonal[rows] = grams.diagonal(axis1=1, axis2=2)
                 times_nuisance[rows] = grams @ nuisance[rows]
                 pairs.append((rows[:, first], rows[:, second], grams[:, first, second]))
         flat = (np.concatenate(arrays, axis=None) for arrays in zip(*pairs, strict=True))
         return cls(diagonal, next(flat), next(flat), next(flat), times_nuisance)
 
-    def squared_lengths(self, rows: Floats) -> Floats:
-        squares: Floats = np.square(rows) @ self.diagonal
+    def squared_lengths(self, rows: Reals) -> Floats:
+        """The rows are overwritten."""
+        squares = np.zeros(len(rows))
         for span in spans(len(self.entries), len(self.diagonal)):
-            products = rows.take(self.first[span], axis=1) * rows.take(self.second[span], axis=1)
+            products = rows.take(self.first[span], axis=1)
+            products *= rows.take(self.second[span], axis=1)
             squares += 2 * (products @ self.entries[span])
+        squares += np.square(rows, out=rows) @ self.diagonal
         return squares
 
 
 @dataclass(frozen=True, eq=False)
 class Rearrangement:
-    design: Floats  # (m, n)
-    factor: Floats  # (n, r)
-    nuisance: Floats  # (n, c): N, orthonormal, which is projected out of each rearranged design
-    overlap: Floats  # (c, r): Nᵀ F
+    design: Reals  # (m, n)
+    # (n, r + 2c): F less its fit to N, then N, then Ω N. The orthonormal N is what is projected out
+    # of each rearranged design.
+    probes: Reals
     metric: UnitGram
+    nuisance_gram: Floats  # (c, c): Nᵀ Ω N
+    # (m, r): Dᵀ F as it is.
+    crossed: Floats
     # (r, j): orthonormal directions of F that earlier components have used up.
     spent: Floats
     # (m, r): the part of R that lies between sites, and stays as it is.
@@ -96,42 +106,53 @@ class Rearrangement:
             design = project_out(nuisance, design)
         if explained is not None:
             nuisance = extended(nuisance, explained)
-        overlap = nuisance.T @ factor
-        metric = UnitGram.of(factor, nuisance, overlap, model.dependence.unit)
-        spent = np.empty((factor.shape[1], 0)) if spent is None else spent
-        return cls(design.T.copy(), factor, nuisance, overlap, metric, spent, fixed)
+        (n_rows, rank), dependence = factor.shape, model.dependence
+        large = design.size * rank >= SINGLE_PRECISION_FROM
+        precision = product_precision(
+            large and dependence.n_units >= FEWEST_UNTIED_UNITS, design, factor
+        )
+        probes = np.empty((n_rows, rank + 2 * nuisance.shape[1]), precision)
+        for span in spans(rank, tile_width(n_rows)):
+            probes[:, span] = project_out(nuisance, factor[:, span])
+        metric = UnitGram.of(probes[:, :rank], nuisance, dependence.unit)
+        probes[:, rank:] = np.hstack([nuisance, metric.times_nuisance])
+        return cls(
+            design.T.astype(precision, order="C"),
+            probes,
+            metric,
+            nuisance.T @ metric.times_nuisance,
+            design.T @ factor,
+            np.empty((rank, 0)) if spent is None else spent,
+            fixed,
+        )
 
     @property
     def batch_size(self) -> int:
-        return batch_size(len(self.design) * max(self.factor.shape))
+        return design_batch_size(len(self.design), self.probes)
 
     def observed(self) -> Floats:
         """(1, m, r)."""
-        return self.completed((self.design @ self.factor)[None])
+        return self.completed(self.crossed[None].copy())
 
     def relations(self, draws: Floats | Indices) -> Floats:
         """(draws, m, r), for signs or for orders."""
         crossed, _, gains = self.products(draws)
-        crossed *= gains
-        return self.completed(crossed)
+        return self.completed(np.multiply(crossed, gains, order="C"))
 
-    def products(self, draws: Floats | Indices) -> tuple[Floats, Floats, Floats]:
+    def products(self, draws: Floats | Indices) -> tuple[Reals, Floats, Floats]:
         """For each draw: Dᵀ F after the projection, Dᵀ N before it, and what restores lengths."""
         if draws.dtype.kind == "f":
-            moved = self.design[:, None] * draws
+            moved = self.design[:, None] * draws.astype(self.design.dtype)
         else:
             moved = self.design.take(draws.astype(np.intp, copy=False), axis=1)
-        moved = moved.reshape(-1, len(self.factor))
-        lost, crossed = moved @ self.nuisance, moved @ self.factor
-        crossed -= lost @ self.overlap
-        weighted = self.metric.times_nuisance
+        moved = moved.reshape(-1, len(self.probes))
+        crossed, rest = np.hsplit(moved @ self.probes, [len(self.spent)])
+        lost, weighted = np.hsplit(rest.astype(np.float64), 2)
         whole = self.metric.squared_lengths(moved)
-        left = whole + (lost * (lost @ (self.nuisance.T @ weighted) - 2 * (moved @ weighted))).sum(
-            1
-        )
+        left = whole + (lost * (lost @ self.nuisance_gram - 2 * weighted)).sum(axis=1)
         gains = np.sqrt(ratio(np.abs(whole), left * (left > PROJECTION_TOLERANCE * whole), 0))
 
-        def by_draw(values: Floats) -> Floats:
+        def by_draw(values: Reals) -> Reals:
             return values.reshape(len(self.design), len(draws), -1).swapaxes(0, 1)
 
         return by_draw(crossed), by_draw(lost), by_draw(gains)
@@ -140,7 +161,7 @@ class Rearrangement:
         if self.fixed is not None:
             crossed += self.fixed
         if self.spent.size:
-            crossed -= (crossed @ self.spent) @ self.spent.T
+            crossed -= product(product(crossed, self.spent), self.spent.T)
         return crossed
 
 

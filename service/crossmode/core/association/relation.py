@@ -40,41 +40,42 @@ class Layout:
 
     def terms(self, y: Floats, cells: Cells) -> Floats:
         """(n, m): standardised Y with a block of columns per cell, and cell indicators."""
-        if cells.count == 1 and len(self) == y.shape[1]:
+        if cells.count == 1 and len(self) == y.shape[-1]:
             return y
-        with_ones = np.column_stack([y, np.ones(len(y))])
-        terms: Floats = with_ones[:, self.variable] * cells.indicators[:, self.cell]
+        with_ones = np.concatenate([y, np.ones((*y.shape[:-1], 1))], axis=-1)
+        terms: Floats = with_ones[..., self.variable] * cells.indicators[:, self.cell]
         return terms
 
     def correlations(self, terms: Floats, cells: Cells, scores: Floats) -> Floats:
         """(m, k): a score's r with each column of Y in its cell, and with each cell's indicator."""
-        deviations = terms - terms.mean(axis=0) if self.means.any() else terms
-        lengths = np.sqrt(cells.indicators.T @ np.square(cells.centred(scores)))[self.cell]
-        lengths[self.means] = np.linalg.norm(scores - scores.mean(axis=0), axis=0)
-        lengths *= np.linalg.norm(deviations, axis=0)[:, None]
-        return np.clip(ratio(deviations.T @ scores, lengths, 0), -1, 1)
+        all_rows, lengths = cells.merged, cells.lengths(cells.centred(scores))[..., self.cell, :]
+        if self.means.any():
+            terms = all_rows.centred(terms)
+            lengths[..., self.means, :] = all_rows.lengths(all_rows.centred(scores))
+        products = terms.mT @ cells.counted(scores)
+        return np.clip(ratio(products, lengths * all_rows.lengths(terms).mT, 0), -1, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """One set of rows, ready to be decomposed: the sample, a resample or a training set."""
+    """Rows that are ready to be decomposed: the sample, a training set, or a batch of draws."""
 
     x: FactorRows
     adjustment: Adjustment
     layout: Layout
     y_scaler: Scaler
-    terms: Floats  # (n, m); Y scores are terms @ V
-    weights: Floats  # (views, n, m); R is x.cross(weights)
+    terms: Floats  # (…, n, m); Y scores are terms @ V
+    weights: Floats  # (views, …, n, m); R is x.cross(weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    singular: Floats  # (k,)
-    x: Floats  # (r, k): U, among the columns of the factor
-    y: Floats  # (m, k): V
+    singular: Floats  # (…, k)
+    x: Floats  # (…, r, k): U, among the columns of the factor
+    y: Floats  # (…, m, k): V
 
     def take(self, components: slice | Indices) -> Self:
         return type(self)(self.singular[components], self.x[:, components], self.y[:, components])
 
     def signed(self, signs: Floats) -> Self:
-        return type(self)(self.singular, self.x * signs, self.y * signs)
+        return type(self)(self.singular, self.x * signs[..., None, :], self.y * signs[..., None, :])

@@ -1,4 +1,4 @@
-"""The half of a bootstrap that p does not enter: refit each resample on the factor.
+"""The half of a bootstrap that p does not enter: refit a batch of resamples on the factor.
 
 What is left for the X side is a set of weights on X's rows, which `tile_replicates` applies.
 """
@@ -11,24 +11,28 @@ from typing import Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.adjustment import Adjustment
+from crossmode.core.association.algebra import Precision, Reals, product
 from crossmode.core.association.factor import ResampledRows
 from crossmode.core.association.fit import Fit, correlating_weights, y_weights
 from crossmode.core.association.relation import Relation
-from crossmode.core.association.rescaling import Kind, Precision, Reals, Rescaling, stack
-from crossmode.core.association.tile_replicates import RowWeights
+from crossmode.core.association.rescaling import Kind, Rescaling, by_row
 from crossmode.core.resampling import BootstrapDraws
 
 Small = Kind | Literal["cell_means"]
+# As a span of resamples, this stands for the sample itself.
+SAMPLE = slice(0, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
     """A batch of resamples."""
 
-    rows: RowWeights
     # (resamples, m, k) by kind, and (resamples, cells, k) for the cells' mean X scores.
     y: dict[Small, Floats]
+    # (resamples, k, n): salience weights that apply to the sample's own Z.
+    direct: Reals | None
+    # By whether X is standardised within cells.
+    rescalings: dict[bool, Rescaling]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,90 +45,81 @@ class Resampler:
     precision: Precision
 
     def batch(self, span: slice) -> Replicates:
-        """A span that stops at 0 stands for the sample itself."""
-        ones = np.ones((1, len(self.fit.sample.y)), dtype=np.intp)
-        direct: list[Floats] = []
-        rescalings: dict[bool, list[Rescaling]] = defaultdict(list)
-        small: dict[Small, list[Floats]] = defaultdict(list)
-        for counts in self.draws.counts(span) if span.stop else ones:
-            x, relation = self._resample(counts)
-            weights: dict[bool, dict[Kind, Floats]] = defaultdict(dict)
-            direct += self._saliences(x, relation, weights, small)
-            if self.loadings:
-                self._loadings(relation, weights, small)
-            for within, by_kind in weights.items():
-                original = self.fit.source.adjustment.blocks(within)
-                designs = self._designs(relation, original.count, "salience" in by_kind)
-                rescalings[within].append(Rescaling.of(x, original, within, by_kind, designs))
-        rows = RowWeights(
-            stack(direct, self.precision) if direct else None,
-            [Rescaling.stacked(alike, self.precision) for alike in rescalings.values()],
-        )
-        return Replicates(rows, {kind: np.stack(arrays) for kind, arrays in small.items()})
-
-    @cached_property
-    def square_v(self) -> Reals | None:
-        """V, if all the components are described and R_b U follows from the X side's replicates."""
-        fit, v = self.fit, self.fit.modes.y
-        rescaled = fit.variant.anchored(fit.relation, fit.modes).x_weights is not None
-        if len(v) != v.shape[1] or not (rescaled and fit.variant.views[0].scale):
-            return None
-        return v.astype(self.precision) if np.allclose(v @ v.T, np.eye(len(v)), 0, 1e-9) else None
-
-    def _designs(self, relation: Relation, n_blocks: int, rescaled: bool) -> list[Floats]:
-        """Each block's columns of D, for the rows of R_b U that need the resample's scales."""
-        layout = relation.layout
-        wanted = ~layout.means & (rescaled and self.square_v is None)
-        return [relation.weights[-1][:, wanted & (layout.cell == c)] for c in range(n_blocks)]
-
-    def _resample(self, counts: Indices) -> tuple[ResampledRows, Relation]:
-        fit, rows = self.fit, np.repeat(np.arange(len(counts)), counts)
-        sample = fit.sample.take(rows)
-        adjustment = Adjustment.fit(sample)
-        x = ResampledRows(fit.factor.values, counts, rows, adjustment, fit.variant.views)
-        return x, fit.variant.relate(x, sample.y, adjustment, fit.relation.layout)
-
-    def _saliences(
-        self,
-        x: ResampledRows,
-        relation: Relation,
-        weights: dict[bool, dict[Kind, Floats]],
-        small: dict[Small, list[Floats]],
-    ) -> list[Floats]:
-        """Returns the weights, if any, that apply to the sample's own Z with no rescaling."""
-        fit, direct = self.fit, []
-        anchored = fit.variant.anchored(relation, fit.modes)
-        small["salience"].append(anchored.y)
-        if relation.layout.means.any():
-            small["cell_means"].append(x.adjustment.cells.means(x.scores(fit.modes.x)[0]))
-        if anchored.x_weights is None:
+        fit, variant = self.fit, self.fit.variant
+        counts = np.ones((1, len(fit.sample.y))) if span == SAMPLE else self.draws.counts(span)
+        adjustment = fit.source.adjustment.resampled(counts.astype(np.float64))
+        x = ResampledRows(fit.factor.values, adjustment, variant.views)
+        relation = variant.relate(x, fit.sample.y, adjustment, fit.relation.layout)
+        anchored = variant.anchored(relation, fit.modes)
+        y: dict[Small, Floats] = {"salience": anchored.y}
+        weights: dict[bool, dict[Kind, Floats]] = defaultdict(dict)
+        direct = []
+        if anchored.x_directions is not None:
             assert fit.factor.dual is not None
-            assert anchored.x_directions is not None
-            return [(fit.factor.dual @ anchored.x_directions).T]
-        for layer, view in zip(anchored.x_weights, x.views, strict=True):
+            direct.append(product(anchored.x_directions.mT, fit.factor.dual.T).mT)
+        for layer, view in zip(anchored.x_weights, variant.views, strict=False):
             if view.scale:
                 weights[view.within]["salience"] = layer
             else:
-                direct.append(x.scatter(x.adjustment.transposed(layer, view.within)).T)
-        return [np.sum(direct, axis=0)] if direct else []
+                direct.append(adjustment.transposed(layer, view.within))
+        if relation.layout.means.any():
+            y["cell_means"] = adjustment.cells.means(x.scores(fit.modes.x))
+        if self.loadings:
+            y_loadings, x_weights = self._loadings(relation)
+            y |= y_loadings
+            weights[variant.views[0].within] |= x_weights
+        return Replicates(
+            y,
+            by_row(np.sum(direct, axis=0), self.precision) if direct else None,
+            {within: self._rescaling(relation, within, each) for within, each in weights.items()},
+        )
 
-    def _loadings(
-        self,
-        relation: Relation,
-        weights: dict[bool, dict[Kind, Floats]],
-        small: dict[Small, list[Floats]],
-    ) -> None:
-        """From the resample's own components, matched by their index alone."""
+    @cached_property
+    def square_v(self) -> Floats | None:
+        """V, if all the components are described and R_b U follows from the X side's replicates."""
+        fit, v = self.fit, self.fit.modes.y
+        if len(v) != v.shape[1] or fit.variant.whitens or not fit.variant.views[0].scale:
+            return None
+        return v if np.allclose(v @ v.T, np.eye(len(v)), 0, 1e-9) else None
+
+    def y_side(self, batch: Replicates, scores: list[Floats]) -> dict[Small, Floats]:
+        """The batch's `y`, with R_b U in the resamples' own scales, from all tiles' `scores`."""
+        if not scores:
+            return batch.y
+        if self.square_v is not None:
+            # V Vᵀ = I, so R_b U = V (R_bᵀ V)ᵀ U, which costs far less.
+            return batch.y | {"salience": self.square_v @ scores[0]}
+        blocks = [block for each in batch.rescalings.values() for block in each.blocks]
+        designs = [block.design for block in blocks if block.design.size]
+        salience = batch.y["salience"].copy()
+        salience[:, ~self.fit.relation.layout.means] = np.hstack(
+            [design @ each.mT for design, each in zip(designs, scores, strict=True)]
+        )
+        return batch.y | {"salience": salience}
+
+    def _rescaling(
+        self, relation: Relation, within: bool, weights: dict[Kind, Floats]
+    ) -> Rescaling:
+        adjustment, layout = relation.adjustment, relation.layout
+        wanted = ~layout.means & ("salience" in weights and self.square_v is None)
+        designs = [
+            relation.weights[-1].compress(wanted & (layout.cell == cell), axis=-1)
+            for cell in range(adjustment.blocks(within).count)
+        ]
+        return Rescaling.of(adjustment, within, weights, designs, self.precision)
+
+    def _loadings(self, relation: Relation) -> tuple[dict[Small, Floats], dict[Kind, Floats]]:
+        """Y's, and the weights that give X's: from the resample's own components, by index."""
         variant, modes, adjustment = self.fit.variant, self.fit.modes, relation.adjustment
         own = variant.decompose(relation, len(modes.singular))
         own = own.signed(np.where(variant.agreement(relation, own, modes) < 0, -1.0, 1.0))
         x_scores, y_scores = variant.scores(relation, own)
         y = y_weights(relation, own.y, x_scores, y_scores)
-        within = variant.views[0].within
-        blocks = adjustment.blocks(within)
-        small["loading"].append(y.loading)
-        weights[within]["loading"] = correlating_weights(x_scores, blocks)
+        blocks = adjustment.blocks(variant.views[0].within)
+        loadings: dict[Small, Floats] = {"loading": y.loading}
+        weights: dict[Kind, Floats] = {"loading": correlating_weights(x_scores, blocks)}
         if len(self.crossed):
-            balanced = y_scores[:, self.crossed] * variant.balance(adjustment.cells)
-            small["cross_loading"].append(y.cross_loading[:, self.crossed])
-            weights[within]["cross_loading"] = correlating_weights(balanced, blocks)
+            balanced = y_scores[..., self.crossed] * variant.balance(adjustment.cells)
+            loadings["cross_loading"] = y.cross_loading[..., self.crossed]
+            weights["cross_loading"] = correlating_weights(balanced, blocks)
+        return loadings, weights

@@ -4,168 +4,158 @@ A resample is a vector of counts, so its means, variances and confound fits are 
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crossmode.core.arrays import Floats
-from crossmode.core.association.factor import ResampledRows
-from crossmode.core.association.sample import Cells
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.adjustment import Adjustment
+from crossmode.core.association.algebra import Precision, Reals, product
 
 Kind = Literal["salience", "loading", "cross_loading"]
-Precision = type[np.float32] | type[np.float64]
-# In the precision that the bootstrap has chosen for its products.
-Reals = NDArray[Any]
 # A variance below this share of the mean square it was taken from is rounding error.
-VARIANCE_TOLERANCE = 1e-11
+VARIANCE_TOLERANCE = {np.dtype(np.float64): 1e-11, np.dtype(np.float32): 2e-6}
+# From this many weights a row, it pays to pick out the two thirds of rows that a resample draws.
+PICKING_FROM = 40
 
 
-def product(weights: Reals, tile: Reals) -> Reals:
-    """(resamples, k, n) with (n, width), as one matrix product."""
-    flat: Reals = weights.reshape(-1, weights.shape[-1]) @ tile
-    return flat.reshape(*weights.shape[:-1], tile.shape[1])
-
-
-def stack(arrays: list[Floats], precision: Precision) -> Reals:
-    """Padded with zeros, since the confounds' rank may differ between resamples."""
-    shape = np.max([array.shape for array in arrays], axis=0)
-    stacked = np.zeros((len(arrays), *shape), dtype=precision)
-    for layer, array in zip(stacked, arrays, strict=True):
-        layer[tuple(map(slice, array.shape))] = array
-    return stacked
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """One block's rows of a tile of X's residuals."""
-
-    values: Floats
-    squares: Floats
-    rounded: Reals
-
-    @classmethod
-    def of(cls, values: Floats, precision: Precision) -> Self:
-        return cls(values, np.square(values), values.astype(precision, copy=False))
+def by_row(weights: Floats, precision: Precision) -> Reals:
+    """(resamples, n, k) as (resamples, k, n), ready to multiply a tile."""
+    return weights.mT.astype(precision, order="C")
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows that are standardised together. Once stacked, resamples are each array's first axis."""
+    """Rows that are standardised together. Resamples are each array's first axis."""
 
-    counts: Floats  # (rows,)
+    # (2, resamples, rows): a column's variance is its squares times the first, less the square of
+    # its values times the second.
+    shares: Reals
+    freedom: Reals  # (1,)
     basis: Reals  # (rank, rows): the confounds, centred in the block, times the counts
     gram: Reals  # (rank, rank)
-    weights: dict[Kind, Reals]  # (k, rows)
+    weights: dict[Kind, Reals]  # (k, rows), or (k, drawn rows and then padding)
+    drawn: list[Indices] | None
     overlaps: dict[Kind, Reals]  # (k, rank): the weights' products with the confounds
     # (terms, rows + rank): this cell's columns of D, if needed, then minus their overlaps.
     design: Reals
 
     @classmethod
-    def stacked(cls, blocks: tuple[Self, ...], precision: Precision) -> Self:
-        def by_kind(resamples: list[dict[Kind, Reals]]) -> dict[Kind, Reals]:
-            return {
-                key: stack([each[key] for each in resamples], precision) for key in resamples[0]
-            }
-
+    def of(
+        cls,
+        counts: Floats,
+        basis: Floats,
+        weights: dict[Kind, Floats],
+        design: Floats,
+        adjusted: bool,
+        precision: Precision,
+    ) -> Self:
+        """`weights` include the counts and, if `adjusted`, are free of the confounds already."""
+        sizes = np.maximum(counts.sum(axis=1, keepdims=True), 2)
+        counted_basis, design = basis * counts[..., None], design * counts[..., None]
+        overlaps = {} if adjusted else {kind: basis.mT @ each for kind, each in weights.items()}
+        drawn = None
+        if sum(each.shape[-1] for each in weights.values()) >= PICKING_FROM:
+            drawn = [np.flatnonzero(each) for each in counts]
+            first = np.argsort(counts == 0, kind="stable")[:, : max(map(len, drawn)), None]
+            weights = {kind: np.take_along_axis(each, first, 1) for kind, each in weights.items()}
         return cls(
-            np.stack([block.counts for block in blocks]),
-            stack([block.basis for block in blocks], precision),
-            stack([block.gram for block in blocks], precision),
-            by_kind([block.weights for block in blocks]),
-            by_kind([block.overlaps for block in blocks]),
-            stack([block.design for block in blocks], precision),
+            (counts / np.stack([sizes - 1, np.sqrt(sizes * (sizes - 1))])).astype(precision),
+            (sizes - 1).astype(precision),
+            by_row(counted_basis, precision),
+            by_row(basis.mT @ counted_basis, precision),
+            {kind: by_row(each, precision) for kind, each in weights.items()},
+            drawn,
+            {kind: by_row(each, precision) for kind, each in overlaps.items()},
+            by_row(np.concatenate([design, -basis.mT @ design], axis=1), precision),
         )
 
-    def scores(self, piece: Piece, effects: Reals, scaled: Reals) -> Reals:
+    def products(self, piece: Reals) -> dict[Kind, Reals]:
+        """(resamples, k, width): the weights times the block's rows of a tile."""
+        if self.drawn is None:
+            return {kind: product(each, piece) for kind, each in self.weights.items()}
+        found = {
+            kind: np.empty((*each.shape[:2], piece.shape[1]), piece.dtype)
+            for kind, each in self.weights.items()
+        }
+        for resample, drawn in enumerate(self.drawn):
+            rows = piece.take(drawn, axis=0)
+            for kind, each in self.weights.items():
+                np.matmul(each[resample, :, : len(drawn)], rows, out=found[kind][resample])
+        return found
+
+    def scores(self, piece: Reals, effects: Reals, scaled: Reals) -> Reals:
         """(resamples, k, rows + rank): the tile's part of the X scores, and of their confound fit.
 
         The scales are on the saliences, so that no resample's Z is ever formed.
         """
-        return np.concatenate([product(scaled, piece.rounded.T), scaled @ effects.mT], axis=2)
+        return np.concatenate([product(scaled, piece.T), scaled @ effects.mT], axis=2)
 
-    def inverse_spread(self, piece: Piece, effects: Reals, own: Reals) -> Reals:
+    def inverse_spread(self, piece: Reals, effects: Reals, own: Reals) -> Reals:
         """(resamples, width); 0 where a column is constant. `own` is `basis` times the piece."""
-        sizes = np.maximum(self.counts.sum(axis=1, keepdims=True), 2)
-        total = (self.counts / (sizes - 1)) @ piece.squares
-        variance = (self.counts / np.sqrt(sizes * (sizes - 1))) @ piece.values
+        total, variance = self.shares[0] @ np.square(piece), self.shares[1] @ piece
         np.subtract(total, np.square(variance, out=variance), out=variance)
-        tolerance = VARIANCE_TOLERANCE
         if effects.size:
             # ‖x − N e‖² = ‖x‖² − eᵀ (2 Nᵀx − NᵀN e), which is ‖x‖² − ‖e‖² for a single block.
             explained = own if effects is own else 2 * own - self.gram @ effects
-            variance -= np.einsum("brj,brj->bj", effects, explained) / (sizes - 1)
-            tolerance = max(tolerance, 16 * float(np.finfo(own.dtype).eps))
-        total *= tolerance
-        scales: Reals = variance.astype(own.dtype, copy=False)
-        np.copyto(scales, np.inf, where=variance <= total)
-        np.reciprocal(np.sqrt(scales, out=scales), out=scales)
+            variance -= np.einsum("brj,brj->bj", effects, explained) / self.freedom
+        total *= VARIANCE_TOLERANCE[piece.dtype]
+        np.copyto(variance, np.inf, where=variance <= total)
+        scales: Reals = np.reciprocal(np.sqrt(variance, out=variance), out=variance)
         return scales
 
 
 @dataclass(frozen=True, eq=False)
 class Rescaling:
-    # Whether the blocks are the cells, or all rows are one block.
-    within: bool
     blocks: list[Block]
-    # (rank, n): fits the confounds' slopes, where the blocks' own bases do not.
+    # (resamples, rank, n): fits the confounds' slopes, where the blocks' own bases do not.
     slopes: Reals | None
 
     @classmethod
     def of(
         cls,
-        x: ResampledRows,
-        original: Cells,
+        adjustment: Adjustment,
         within: bool,
         weights: dict[Kind, Floats],
         designs: list[Floats],
+        precision: Precision,
     ) -> Self:
-        """For one resample. `original` holds the sample's own blocks, and `designs` their D."""
-        adjustment, cells = x.adjustment, x.adjustment.blocks(within)
-        basis = adjustment.within_basis if within else adjustment.basis
-        if cells.count == 1:
-            weights = {kind: adjustment.transposed(each, within) for kind, each in weights.items()}
-        scattered = {kind: x.scatter(each).T for kind, each in weights.items()}
-        counted_basis = x.scatter(basis).T
-        overlapping = weights if cells.count > 1 else {}
+        """The blocks are the cells if `within`, and `designs` holds each one's columns of D."""
+        cells = adjustment.blocks(within)
+        assert cells.counts is not None
+        basis, single = adjustment.within_basis if within else adjustment.basis, cells.count == 1
+        weights = {
+            kind: adjustment.transposed(each, within) if single else cells.counted(each)
+            for kind, each in weights.items()
+        }
         blocks = [
-            Block(
-                counts=x.counts[rows].astype(np.float64),
-                basis=counted_basis[:, rows],
-                gram=basis[drawn].T @ basis[drawn],
-                weights={kind: each[:, rows] for kind, each in scattered.items()},
-                overlaps={kind: each[drawn].T @ basis[drawn] for kind, each in overlapping.items()},
-                design=np.vstack([x.scatter(design)[rows], -basis[drawn].T @ design[drawn]]).T,
+            Block.of(
+                cells.counts[:, rows],
+                basis[..., rows, :],
+                {kind: each[:, rows] for kind, each in weights.items()},
+                design[:, rows],
+                single,
+                precision,
             )
-            for drawn, rows, design in zip(cells.members, original.members, designs, strict=True)
+            for rows, design in zip(cells.members, designs, strict=True)
         ]
-        return cls(within, blocks, None if within else x.scatter(adjustment.within_basis).T)
-
-    @classmethod
-    def stacked(cls, resamples: list[Self], precision: Precision) -> Self:
-        alike = zip(*(resample.blocks for resample in resamples), strict=True)
-        slopes = [each.slopes for each in resamples if each.slopes is not None]
-        return cls(
-            resamples[0].within,
-            [Block.stacked(blocks, precision) for blocks in alike],
-            stack(slopes, precision) if slopes else None,
-        )
+        slopes = None if within else by_row(cells.counted(adjustment.within_basis), precision)
+        return cls(blocks, slopes)
 
     def replicates(
-        self, pieces: list[Piece], saliences: Reals
+        self, pieces: list[Reals], saliences: Reals
     ) -> tuple[dict[Kind, Reals], list[Reals]]:
         """(resamples, k, width) by kind, and the `scores` of the blocks that have a design."""
         pairs = list(zip(self.blocks, pieces, strict=True))
-        crossed = [product(block.basis, piece.rounded) for block, piece in pairs]
+        crossed = [product(block.basis, piece) for block, piece in pairs]
         effects = sum(crossed[1:], crossed[0])
         if self.slopes is not None:
-            effects = product(self.slopes, pieces[0].rounded)
+            effects = product(self.slopes, pieces[0])
         found: dict[Kind, Reals] = {}
         scores = []
         for (block, piece), own in zip(pairs, crossed, strict=True):
             scales = block.inverse_spread(piece, effects, own)[:, None]
-            for kind, weights in block.weights.items():
-                values = product(weights, piece.rounded)
+            for kind, values in block.products(piece).items():
                 if block.overlaps and effects.size:
                     values -= block.overlaps[kind] @ effects
                 values *= scales

@@ -17,11 +17,17 @@ def indicators(codes: Indices, count: int | None = None) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Each row's group × condition, numbered condition within group."""
+    """Each row's group × condition, numbered condition within group.
+
+    Values are (…, n, columns). A batch of draws or resamples is a leading axis, here and in all
+    that is built on cells.
+    """
 
     codes: Indices
     groups: int = 1
     conditions: int = 1
+    # (resamples, n): how often each row counts in every sum. By default, once.
+    counts: Floats | None = None
 
     @classmethod
     def single(cls, n_rows: int) -> Self:
@@ -34,9 +40,10 @@ class Cells:
     def count(self) -> int:
         return self.groups * self.conditions
 
-    @cached_property
-    def sizes(self) -> Indices:
-        return np.bincount(self.codes, minlength=self.count)
+    @property
+    def merged(self) -> "Cells":
+        """The same rows as one cell."""
+        return self if self.count == 1 else Cells(np.zeros_like(self.codes), counts=self.counts)
 
     @cached_property
     def members(self) -> list[Indices | slice]:
@@ -48,21 +55,42 @@ class Cells:
     def indicators(self) -> Floats:
         return indicators(self.codes, self.count)
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """(…, cells)."""
+        return self.sums(np.ones((len(self.codes), 1)))[..., 0]
+
+    def counted(self, values: Floats) -> Floats:
+        return values if self.counts is None else values * self.counts[..., None]
+
+    def sums(self, values: Floats) -> Floats:
+        """(…, cells, columns)."""
+        return self._summing @ values
+
+    @cached_property
+    def _summing(self) -> Floats:
+        return self.counted(self.indicators).mT
+
     def means(self, values: Floats) -> Floats:
-        """(cells, columns); 0 for a cell that a training set lacks."""
-        return self.indicators.T @ values / np.maximum(self.sizes, 1)[:, None]
+        """0 for a cell that a training set lacks."""
+        return self.sums(values) / np.maximum(self.sizes, 1)[..., None]
+
+    def lengths(self, values: Floats) -> Floats:
+        if self.count == 1 and self.counts is None:
+            squares: Floats = np.einsum("...ij,...ij->...j", values, values)
+            return np.sqrt(squares[..., None, :])
+        return np.sqrt(self.sums(np.square(values)))
+
+    def spreads(self, deviations: Floats) -> Floats:
+        """Standard deviations, with n − 1, of columns that are centred in each cell."""
+        return self.lengths(deviations) / np.sqrt(np.maximum(self.sizes - 1, 1))[..., None]
 
     def expand(self, by_cell: Floats) -> Floats:
         """Each row's entry of `by_cell`, or something that broadcasts to it."""
-        return by_cell if self.count == 1 else by_cell[self.codes]
+        return by_cell if self.count == 1 else by_cell.take(self.codes, axis=-2)
 
     def centred(self, values: Floats) -> Floats:
         return values - self.expand(self.means(values))
-
-    def spreads(self, deviations: Floats) -> Floats:
-        """(cells, columns): standard deviations, with n − 1, of columns centred in each cell."""
-        squares = self.indicators.T @ np.square(deviations)
-        return np.sqrt(squares / np.maximum(self.sizes - 1, 1)[:, None])
 
 
 @dataclass(frozen=True, eq=False)

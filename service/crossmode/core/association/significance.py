@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.factor import FactorRows
 from crossmode.core.association.fit import Fit
-from crossmode.core.association.nulls import NullModel, Step, batch_size
+from crossmode.core.association.nulls import NullModel, Step, design_batch_size
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import Draws
 from crossmode.core.statistics import permutation_p
@@ -33,6 +34,7 @@ def component_significance(
 ) -> Significance:
     if test != "sequential":
         return _run([ClassicalStep(fit, model.draws, test == "rotated")], model.draws, 1, work)
+    model = model.held() if fit.variant.shares_draws else model
     steps = fit.variant.steps(fit.relation, fit.modes, model, fit.source, work.stage(0, 0))
     found = _run(steps, model.draws, FAR_ABOVE_LEVEL * level, work)
     return replace(found, p_value=fit.variant.familywise(found.p_value))
@@ -69,20 +71,30 @@ class ClassicalStep:
 
     @property
     def batch_size(self) -> int:
-        return batch_size(self.fit.relation.weights.size + 1)
+        return design_batch_size(len(self.fit.relation.layout), self.fit.factor.values)
 
     def null(self, span: slice) -> Floats:
-        relation = self.fit.relation
-        y = relation.y_scaler.residual(self.fit.sample.y, relation.adjustment.basis)
-        return np.array([self._draw(y, order) for order in self.draws.take(span)])
-
-    def _draw(self, y: Floats, order: Indices) -> Floats:
-        """Correlations take Y's rows in this order, and means take X's."""
+        """Correlations take Y's rows in each order, and means take X's."""
         variant, relation, modes = self.fit.variant, self.fit.relation, self.fit.modes
-        x = relation.x
+        x, orders = relation.x, self.draws.take(span)
+        y = relation.y_scaler.residual(self.fit.sample.y, relation.adjustment.basis)
         if relation.layout.means.any():
-            x = replace(x, values=np.concatenate([x.values[:1, order], x.values[1:]]))
-        permuted = variant.relate(x, y[order], relation.adjustment, relation.layout)
+            x = ReorderedRows(x.values, orders)
+        permuted = variant.relate(x, y[orders], relation.adjustment, relation.layout)
         if self.rotated:
-            return np.asarray(np.linalg.norm(x.cross(permuted.weights @ modes.y), axis=1))
+            return np.asarray(np.linalg.norm(x.cross(permuted.weights @ modes.y), axis=-1))
         return variant.decompose(permuted, len(modes.singular)).singular
+
+
+@dataclass(frozen=True, eq=False)
+class ReorderedRows(FactorRows):
+    """The first view's rows in each of several orders, which may repeat a row."""
+
+    orders: Indices
+
+    def fold(self, weights: Floats, view: int) -> Floats:
+        if view:
+            return weights
+        moved = np.zeros_like(weights)
+        np.add.at(moved, (np.arange(len(moved))[:, None], self.orders), weights)
+        return moved

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.adjustment import Scaler
-from crossmode.core.association.fit import Fit
-from crossmode.core.association.rescaling import Kind, Piece, Precision, Reals, Rescaling, product
-from crossmode.core.statistics import ratio
+from crossmode.core.association.adjustment import Scaler, View
+from crossmode.core.association.algebra import Precision, Reals, product
+from crossmode.core.association.factor import TileSource
+from crossmode.core.association.replicates import Replicates
+from crossmode.core.association.rescaling import Kind
 
 # A correlation is taken to be at least this far from ±1, so that Fisher's z is finite.
 CORRELATION_MARGIN = 1e-12
@@ -22,107 +24,127 @@ def fisher_z(correlations: Reals) -> Reals:
     return bounded
 
 
-def moments(replicates: Reals) -> Floats:
-    """The sums of the replicates and of their squares. The replicates are overwritten."""
-    count, flat = len(replicates), replicates.reshape(len(replicates), -1)
-    # Deviations from the first replicate lose little when they are summed in single precision.
-    origin = flat[0].astype(np.float64)
-    flat -= flat[0].copy()
-    shifted = np.ones(count, dtype=flat.dtype) @ flat
-    total = shifted + count * origin
-    squares = np.einsum("bj,bj->j", flat, flat) + origin * (total + shifted)
-    return np.stack([total, squares]).reshape(2, *replicates.shape[1:])
+@dataclass(eq=False)
+class Moments:
+    """Running sums of deviations from one replicate, which lose little in single precision."""
 
+    origin: Reals
+    deviations: Floats
+    squares: Floats
+    count: int = 0
 
-@dataclass(frozen=True, eq=False)
-class RowWeights:
-    """All that a batch of resamples asks of X."""
+    @classmethod
+    def around(cls, origin: Reals) -> Self:
+        return cls(origin.copy(), np.zeros(origin.shape), np.zeros(origin.shape))
 
-    # (resamples, k, n): salience weights that apply to the sample's own Z.
-    direct: Reals | None
-    rescalings: list[Rescaling]
+    def add(self, replicates: Reals) -> Self:
+        """The replicates are overwritten."""
+        replicates -= self.origin
+        flat, shape = replicates.reshape(len(replicates), self.origin.size), self.origin.shape
+        self.deviations += (np.ones(len(flat), flat.dtype) @ flat).reshape(shape)
+        self.squares += np.einsum("bj,bj->j", flat, flat).reshape(shape)
+        self.count += len(flat)
+        return self
 
-    def replicates(
-        self, tile: Reals, pieces: dict[bool, list[Piece]], saliences: Reals
-    ) -> tuple[dict[Kind, Reals], list[Reals]]:
-        found: dict[Kind, Reals] = {}
-        scores = []
-        for rescaling in self.rescalings:
-            replicates, own = rescaling.replicates(pieces[rescaling.within], saliences)
-            found |= replicates
-            scores += own
-        if self.direct is not None:
-            found["salience"] = found.get("salience", 0) + product(self.direct, tile)
-        return found, scores
+    def sums(self) -> Floats:
+        """(2, …): of the replicates, and of their squares."""
+        origin = self.origin.astype(np.float64)
+        total = self.deviations + self.count * origin
+        return np.stack([total, self.squares + origin * (total + self.deviations)])
 
 
 @dataclass(frozen=True, eq=False)
 class TileSums:
-    # (2, k, width): the `moments` of the replicates. Cross-loadings are on Fisher's scale.
+    columns: slice
+    # (2, k, width): `Moments.sums`. Cross-loadings are on Fisher's scale.
     moments: dict[Kind, Floats]
     # The network blocks in this tile, and each replicate's (resamples, k, blocks) sums over them.
     blocks: Indices
     block_sums: dict[Kind, Reals]
-    # The tile's part of what `TilePass.y_side` needs.
-    scores: list[Reals]
+    # For each batch, the tile's part of what `Resampler.y_side` needs.
+    scores: list[list[Reals]]
 
 
 @dataclass(frozen=True, eq=False)
-class TilePass:
-    fit: Fit
-    batches: list[RowWeights]
-    saliences: Floats  # (p, k)
-    # (p,): each variable's network block, or −1.
-    block_of: Indices | None
-    precision: Precision
-    square_v: Reals | None
+class Tile:
+    """Some of X's columns, ready for any batch of resamples."""
 
-    def sums(self, columns: slice) -> TileSums:
-        tile, pieces = self._read(columns)
-        block_of = np.empty(0, dtype=np.intp) if self.block_of is None else self.block_of[columns]
-        blocks = np.unique(block_of[block_of >= 0])
-        membership = (block_of[:, None] == blocks).astype(self.precision)
-        sums: dict[Kind, Floats] = defaultdict(lambda: np.zeros(1))
+    columns: slice
+    # The sample's own Z, if there are weights for it.
+    values: Reals | None
+    # For each way of rescaling, the rows of each block.
+    pieces: dict[bool, list[Reals]]
+    saliences: Reals  # (k, width)
+    blocks: Indices
+    membership: Reals  # (width, blocks)
+
+    def sums(self, batches: list[Replicates], square_v: bool) -> TileSums:
+        moments: dict[Kind, Moments] = {}
         block_sums: dict[Kind, list[Reals]] = defaultdict(list)
-        saliences, scores = self.saliences[columns].T.astype(self.precision, order="C"), []
-        for batch in self.batches:
-            replicates, own = batch.replicates(tile, pieces, saliences)
-            scores += own
-            if self.square_v is not None:
-                scores.append(product(replicates["salience"], saliences.T))
+        scores = []
+        for batch in batches:
+            replicates, own = self._replicates(batch)
+            scores.append([product(replicates["salience"], self.saliences.T)] if square_v else own)
             for kind, values in replicates.items():
-                if len(blocks) and kind != "salience":
-                    block_sums[kind].append(product(values, membership))
+                if len(self.blocks) and kind != "salience":
+                    block_sums[kind].append(product(values, self.membership))
                 scaled = fisher_z(values) if kind == "cross_loading" else values
-                sums[kind] = sums[kind] + moments(scaled)
+                if kind not in moments:
+                    moments[kind] = Moments.around(scaled[0])
+                moments[kind].add(scaled)
         return TileSums(
-            dict(sums),
-            blocks,
+            self.columns,
+            {kind: each.sums() for kind, each in moments.items()},
+            self.blocks,
             {kind: np.concatenate(parts) for kind, parts in block_sums.items()},
             scores,
         )
 
-    def y_side(self, scores: list[Floats]) -> Floats:
-        """(resamples, correlation rows, k): R_b U, from the sums of all tiles' `scores`."""
-        if self.square_v is not None:
-            # V Vᵀ = I, so R_b U = V (R_bᵀ V)ᵀ U, which costs far less.
-            return np.asarray(self.square_v @ np.concatenate(scores))
-        parts, batches = iter(scores), []
-        for batch in self.batches:
-            designs = [block.design for each in batch.rescalings for block in each.blocks]
-            batches.append(np.hstack([each @ next(parts).mT for each in designs if each.size]))
-        return np.concatenate(batches)
+    def _replicates(self, batch: Replicates) -> tuple[dict[Kind, Reals], list[Reals]]:
+        found: dict[Kind, Reals] = {}
+        scores = []
+        for within, rescaling in batch.rescalings.items():
+            replicates, own = rescaling.replicates(self.pieces[within], self.saliences)
+            found |= replicates
+            scores += own
+        if batch.direct is not None and self.values is not None:
+            direct = product(batch.direct, self.values)
+            found["salience"] = found["salience"] + direct if "salience" in found else direct
+        return found, scores
 
-    def _read(self, columns: slice) -> tuple[Reals, dict[bool, list[Piece]]]:
-        """The sample's own Z, and its pieces for each way of rescaling."""
-        source, view = self.fit.source, self.fit.source.views[0]
-        scaler, tile = Scaler.fit_apply(source.x.read(columns=columns), source.adjustment, view)
-        pieces = {}
-        for within in (rescaling.within for rescaling in self.batches[0].rescalings):
-            blocks, residuals = source.adjustment.blocks(within), tile
-            if blocks.count > 1:
-                # The cells share their confound slopes, so they must be in the same units.
-                weights = source.adjustment.blocks(view.within).expand(scaler.weight)
-                residuals = blocks.centred(ratio(tile, weights, 0))
-            pieces[within] = [Piece.of(residuals[rows], self.precision) for rows in blocks.members]
-        return tile.astype(self.precision, copy=False), pieces
+
+@dataclass(frozen=True, eq=False)
+class TileReader:
+    source: TileSource
+    saliences: Floats  # (p, k)
+    # (p,): each variable's network block, or −1.
+    block_of: Indices | None
+    precision: Precision
+    # Any one batch, to show what the batches ask of X.
+    example: Replicates
+
+    def read(self, columns: slice) -> Tile:
+        adjustment, view, precision = self.source.adjustment, self.source.views[0], self.precision
+        # Cells share their confound slopes, so they must stay in the same units.
+        view = View(view.within, view.scale and adjustment.cells.count == 1)
+        _, tile = Scaler.fit_apply(self.source.x.read(columns=columns), adjustment, view, True)
+        values = None if self.example.direct is None else tile.astype(precision)
+        if not view.scale:
+            lengths = np.linalg.norm(tile, axis=0)
+            tile /= np.where(lengths > 0, lengths, 1)
+        pieces = {
+            within: [_shifted(tile[rows], precision) for rows in adjustment.blocks(within).members]
+            for within in self.example.rescalings
+        }
+        block_of = np.empty(0, dtype=np.intp) if self.block_of is None else self.block_of[columns]
+        blocks = np.unique(block_of[block_of >= 0])
+        saliences = self.saliences[columns].T.astype(precision, order="C")
+        membership = (block_of[:, None] == blocks).astype(precision)
+        return Tile(columns, values, pieces, saliences, blocks, membership)
+
+
+def _shifted(values: Floats, precision: Precision) -> Reals:
+    """About a typical value, so that a resample without an outlier keeps its variance's digits."""
+    typical = np.median(values[:: max(1, len(values) // 5)], axis=0)
+    shifted: Reals = np.subtract(values, typical, out=np.empty(values.shape, precision))
+    return shifted

@@ -10,7 +10,7 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.factor import FactorRows, TileSource, thin_factor
 from crossmode.core.association.fit import Fit
-from crossmode.core.association.nulls import NullModel, batch_size
+from crossmode.core.association.nulls import NullModel, design_batch_size
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
@@ -58,7 +58,8 @@ class Fold:
         training, test = fit.sample.take(split.train), fit.sample.take(split.test)
         adjustment = Adjustment.fit(training)
         x = fit.source.x.select(rows=np.concatenate([split.train, split.test]))
-        values = thin_factor(TileSource(x, variant.views, adjustment, test), work).values
+        source = TileSource(x, variant.views, adjustment, test)
+        values = thin_factor(source, work).values
         if (axes := variant.axes(values[0, :n_train])) is not None:
             values = values @ axes
         blocks = Cells.single(len(split.test))
@@ -73,7 +74,7 @@ class Fold:
             variant.relate(FactorRows(values[:, :n_train]), training.y, adjustment, layout),
             FactorRows(values[:, n_train:]),
             test,
-            adjustment.coding.basis(test.confounds),
+            source.test_basis,
             len(fit.modes.singular),
             None if pooled else blocks,
             model,
@@ -86,7 +87,7 @@ class Fold:
 
     def held_out(self, training: Relation, terms: Floats) -> tuple[Modes, Floats]:
         modes = self.variant.decompose(training, self.count)
-        scores = np.stack([self.test_x.scores(modes.x)[0], terms @ modes.y])
+        scores = np.stack([self.test_x.scores(modes.x), terms @ modes.y])
         if training.layout.means.any() and self.test_basis.size:
             # Cells may go with the confounds, which would then tie the two scores together.
             fitted = np.stack(self.variant.scores(training, modes))
@@ -95,29 +96,30 @@ class Fold:
         return modes, scores
 
     def products(self, scores: Floats) -> Floats:
-        """(3, components): Σxy, Σx² and Σy²."""
-        x, y = scores if self.blocks is None else map(self.blocks.centred, scores)
-        return np.stack([(x * y).sum(axis=0), (x * x).sum(axis=0), (y * y).sum(axis=0)])
+        """(…, 3, components): Σxy, Σx² and Σy²."""
+        x, y = scores if self.blocks is None else self.blocks.centred(scores)
+        pairs = (x, y), (x, x), (y, y)
+        return np.stack([np.einsum("...ij,...ij->...j", *pair) for pair in pairs], axis=-2)
 
     def null(self, span: slice) -> Floats:
         assert self.model is not None
-        draws = self.model.draws.take(span)
-        return np.stack([self.products(self.held_out(*self._moved(draw))[1]) for draw in draws])
+        return self.products(self.held_out(*self._moved(self.model.draws.take(span)))[1])
 
-    def _moved(self, draw: Floats | Indices) -> tuple[Relation, Floats]:
+    def _moved(self, draws: Floats | Indices) -> tuple[Relation, Floats]:
         """Residuals are rearranged, so that the confounds are fitted anew in every draw."""
-        own, train, test = self.training, self.split.train, self.split.test
-        if draw.dtype.kind != "f":
-            y = self.residual_y[draw.astype(np.intp)]
+        own, parts = self.training, (draws[:, self.split.train], draws[:, self.split.test])
+        if draws.dtype.kind != "f":
+            y, test_y = (self.residual_y.take(orders.astype(np.intp), axis=0) for orders in parts)
         elif own.layout.means.any():
             terms, test_terms = self._residual_terms
-            signs = draw[train, None]
-            flipped = replace(own, terms=terms * signs, weights=own.weights * signs)
-            return flipped, test_terms * draw[test, None]
+            signs, test_signs = (each[..., None] for each in parts)
+            flipped = replace(own, terms=terms * signs, weights=own.weights[:, None] * signs)
+            return flipped, test_terms * test_signs
         else:
-            y = self.residual_y * draw[:, None]
-        moved = self.variant.relate(own.x, y[train], own.adjustment, own.layout)
-        return moved, self.test_terms(moved, y[test])
+            y = self.residual_y[self.split.train] * parts[0][..., None]
+            test_y = self.residual_y[self.split.test] * parts[1][..., None]
+        moved = self.variant.relate(own.x, y, own.adjustment, own.layout)
+        return moved, self.test_terms(moved, test_y)
 
     @cached_property
     def _residual_terms(self) -> tuple[Floats, Floats]:
@@ -143,12 +145,12 @@ def cross_validate(
         modes, own = fold.held_out(
             fold.training, fold.test_terms(fold.training, fold.test_sample.y)
         )
-        batches = spans(n_draws, batch_size(fold.training.weights.size))
+        batches = spans(n_draws, design_batch_size(len(fold.training.layout), fit.factor.values))
         nulls = stage.stage(0.3, 1).map(Fold.null, fold, batches)
         products = np.concatenate([fold.products(own)[None], *nulls])
         r = np.full((1 + n_draws, count), np.nan) if pooled else _correlation(products)
         totals += products if pooled else np.stack([np.nan_to_num(r), ~np.isnan(r)], axis=1)
-        alike = likeness(fold.training.x.scores(modes.x[:, :described])[0], x_scores[split.train])
+        alike = likeness(fold.training.x.scores(modes.x[:, :described]), x_scores[split.train])
         correlations.append(r[0])
         matched.append(np.abs(alike).argmax(axis=1))
         scores.append(own[..., :described] * np.where(np.diag(alike) < 0, -1, 1))

@@ -1,6 +1,6 @@
 """Behaviour PLS, written as the steps that another variant may replace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,13 +8,9 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.factor import (
-    FactorRows,
-    TileSource,
-    signal_shares,
-    singular_triplets,
-)
-from crossmode.core.association.nulls import NullModel, Step, extended
+from crossmode.core.association.algebra import extended, product, singular_triplets
+from crossmode.core.association.factor import FactorRows, TileSource, signal_shares
+from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement, signal_axes
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
@@ -25,10 +21,10 @@ from crossmode.core.parallel import Work
 class Anchored:
     """A resample's saliences times S, with the other side's held as in the full sample."""
 
-    y: Floats  # (m, k)
-    # The X side: either (views, rows, k) weights on the resample's standardised rows,
-    x_weights: Floats | None = None
-    # or (r, k) directions among the columns of the full sample's factor.
+    y: Floats  # (…, m, k)
+    # The X side: either (…, n, k) weights on the resample's standardised rows, for each view,
+    x_weights: Sequence[Floats] = ()
+    # or (…, r, k) directions among the columns of the full sample's factor.
     x_directions: Floats | None = None
 
 
@@ -41,6 +37,10 @@ class Variant:
     flips: ClassVar[bool] = False
     # Whether the largest X salience is made positive.
     free_sign: ClassVar[bool] = True
+    # Whether the test's steps use the null model's own draws.
+    shares_draws: ClassVar[bool] = True
+    # Whether every resample needs the factor's Gram matrix.
+    whitens: ClassVar[bool] = False
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -68,8 +68,8 @@ class Variant:
         return Relation(x, adjustment, layout, scaler, terms, weights)
 
     def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        """(views, n, m): D, such that R = Dᵀ Z."""
-        divisors = np.maximum(cells.sizes[layout.cell] - 1 + layout.means, 1)
+        """(views, …, n, m): D, such that R = Dᵀ Z."""
+        divisors = np.maximum(cells.sizes[..., None, layout.cell] - 1 + layout.means, 1)
         return terms[None] / divisors
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
@@ -77,7 +77,7 @@ class Variant:
         return Modes(singular, x, y)
 
     def scores(self, relation: Relation, modes: Modes) -> tuple[Floats, Floats]:
-        return relation.x.scores(modes.x)[0], relation.terms @ modes.y
+        return relation.x.scores(modes.x), relation.terms @ modes.y
 
     def balance(self, cells: Cells) -> Floats:
         """What each row's Y score is multiplied by when X is correlated with it."""
@@ -90,7 +90,7 @@ class Variant:
 
         If R has no more than j components, then D and F have nothing in common outside them.
         """
-        design, factor = relation.weights[0], relation.x.dense()
+        design, factor = relation.weights[0], relation.x.values[0]
         nuisance = relation.adjustment.nuisance
         whole = Rearrangement.of(design, factor, nuisance, model)
         yield LargestRootStep.of(whole, model.draws)
@@ -114,14 +114,18 @@ class Variant:
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """R_b U and R_bᵀ V."""
-        y = (relation.weights.mT @ relation.x.scores(modes.x)).sum(axis=0)
-        return Anchored(y, x_weights=relation.weights @ modes.y)
+        counted = relation.adjustment.cells.counted
+        y = [
+            layer.mT @ counted(relation.x.scores(modes.x, view))
+            for view, layer in enumerate(relation.weights)
+        ]
+        return Anchored(np.sum(y, axis=0), x_weights=list(product(relation.weights, modes.y)))
 
     def replicate_gain(self, modes: Modes) -> Floats:
         """What the X saliences are multiplied by to be on the scale of their replicates."""
         return modes.singular
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
-        """(k,): negative where a resample's own component has come out with the opposite sign."""
-        products: Floats = (own.y * modes.y).sum(axis=0)
+        """(…, k): negative where a resample's own component has come out with the opposite sign."""
+        products: Floats = (own.y * modes.y).sum(axis=-2)
         return products
