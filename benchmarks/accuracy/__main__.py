@@ -4,13 +4,14 @@ DIR holds the public data sets that docs/methods/prediction.md lists.
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.accuracy.peers import LARGE_CELLS, PEERS, peer_r2
 from benchmarks.accuracy.problems import BUNDLED, SIMULATED, public
+from benchmarks.harness import Service, median_seconds, running_service
 from crossmode.core.parallel import Work
 from crossmode.core.prediction.auto import Auto
 from crossmode.core.prediction.held_out import HeldOut
@@ -25,15 +26,20 @@ from crossmode.execution.threads import single_threaded_blas
 METHODS: dict[str, Method] = {"ridge": Ridge(), "rrr": ReducedRank(whitening=None), "auto": Auto()}
 
 
-def own_r2(
-    method: Method, x: np.ndarray, y: np.ndarray, splits: list[Split]
-) -> tuple[float, float]:
-    """R², and the processor time that it took."""
-    start = time.process_time()
+def own_r2(method: Method, x: np.ndarray, y: np.ndarray, splits: list[Split]) -> float:
     problem = Problem.of(x, y).prepared(splits, Work())
     outcomes = cross_validate(problem, splits, [method], Work()).outcomes
-    r2 = HeldOut(problem, splits, outcomes, leave_one_out=False).summary("r2").mean()
-    return float(r2), time.process_time() - start
+    return float(HeldOut(problem, splits, outcomes, leave_one_out=False).summary("r2").mean())
+
+
+def cost_over_ridge(service: Service, x: np.ndarray, y: np.ndarray) -> float:
+    """The time of a default job of `auto`, as a multiple of that of `ridge`."""
+    spec = {"analysis": "predict", "x": service.upload(x, "x"), "y": service.upload(y, "y")}
+    auto, ridge = (
+        median_seconds(partial(service.run, spec | {"models": [{"method": method}]}), runs=3)
+        for method in ("auto", "ridge")
+    )
+    return auto / ridge
 
 
 def splits_for(x: np.ndarray) -> list[Split]:
@@ -46,7 +52,7 @@ def _print_row(name: str, shape: str, scores: np.ndarray, cost: str) -> None:
     print(f"| {name} | {shape} | {cells} | {lead:+.3f} | {cost} |", flush=True)
 
 
-def main() -> None:
+def main(service: Service) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("names", nargs="*")
@@ -63,14 +69,14 @@ def main() -> None:
                 continue
             x, y = load()
             splits = splits_for(x)
-            scores, seconds = zip(*(own_r2(m, x, y, splits) for m in METHODS.values()), strict=True)
+            scores = [own_r2(method, x, y, splits) for method in METHODS.values()]
             rows.append(np.array([*(peer_r2(peer, x, y, splits) for peer in PEERS), *scores]))
             shape = f"{len(x):,} × {x.shape[1]:,} → {y.shape[1]}"
-            _print_row(name, shape, rows[-1], f"{seconds[-1] / seconds[0]:.1f}×")
+            _print_row(name, shape, rows[-1], f"{cost_over_ridge(service, x, y):.1f}×")
         if len(rows) == len(problems):
             _print_row(f"**mean, {group}**", "", np.mean(rows, axis=0), "")
 
 
 if __name__ == "__main__":
-    with single_threaded_blas():
-        main()
+    with single_threaded_blas(), running_service() as running:
+        main(running)

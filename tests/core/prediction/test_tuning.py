@@ -160,7 +160,7 @@ def test_auto_stretches_what_many_noisy_variables_shrink():
 
 def test_auto_keeps_up_with_pls_on_faint_traits_in_many_variables():
     leads = []
-    for seed in range(5):
+    for seed in range(20):
         random = np.random.default_rng(seed)
         traits = random.normal(size=(400, 3))
         x = 0.15 * traits @ random.normal(size=(3, 600)) + random.normal(size=(400, 600))

@@ -83,7 +83,7 @@ class LowRankModel(SweptModel):
 
 
 class AutoModel(ModelSpec):
-    """A weighted average of ridge, low-rank, PLS and sparse fits: usually the most accurate."""
+    """A weighted average of ridge, low-rank and sparse fits: usually the most accurate."""
 
     method: Literal["auto"]
 

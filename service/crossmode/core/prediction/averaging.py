@@ -1,30 +1,39 @@
 """Weigh candidates by their held-out errors, in place of picking one."""
 
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.regression import transposed
+from crossmode.core.statistics import ratio
 
-# The common prior counts for as much as this many targets.
-PRIOR_TARGETS = 0.5
-POOLING_ROUNDS = 10
+# Each pair of rows enters cross-validation twice, once in each one's training set.
+EVIDENCE = 0.5
 # The prior chances that X predicts nothing, and that plain ridge cannot be bettered.
 NO_SIGNAL = 0.1
 RIDGE_ALONE = 0.5
-GAINS = (1.2, 1.5, 2.0)
-# Each pair of rows enters cross-validation twice, once in each one's training set.
-STACKING_EVIDENCE = 0.5
 MIXTURE_PARTS = 3
 
 
 def log_likelihoods(errors: Floats, n_rows: float) -> Floats:
     """Gaussian, for squared errors (…, candidates, q) and an unknown variance of each target."""
     floor = 1e-14 * errors.max(axis=-2, keepdims=True) + np.finfo(float).tiny
-    likelihoods: Floats = -n_rows / 2 * np.log(np.maximum(errors, floor))
+    likelihoods: Floats = -EVIDENCE * n_rows / 2 * np.log(np.maximum(errors, floor))
     return likelihoods
+
+
+def pooled(likelihoods: Floats, log_prior: Floats | float = 0) -> Floats:
+    """Add to each target's own evidence that of the others and the prior, at 1/√q of its weight.
+
+    Targets are neither copies of each other, which would earn 1, nor unrelated, which would earn 0.
+    """
+    share: float = likelihoods.shape[-1] ** -0.5
+    common: Floats = likelihoods.sum(axis=-1, keepdims=True) + log_prior
+    return (1 - share) * likelihoods + share * common
 
 
 def posterior(logarithms: Floats) -> Floats:
@@ -34,51 +43,55 @@ def posterior(logarithms: Floats) -> Floats:
     return weights
 
 
-def shared_posterior(likelihoods: Floats, prior: Floats) -> Floats:
-    """Each target's prior is what the other targets chose, and a little of the common `prior`.
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """The mean of two weightings of the candidates: by target, and by principal axis of Y.
 
-    Like targets so pool their evidence, and one that is easy to predict cannot outvote the rest.
+    What targets have in common often wants another model than what sets them apart.
     """
-    evidence = posterior(likelihoods)
-    weights = np.zeros_like(evidence)
-    candidates, targets = np.ones((1, len(prior))), np.ones((evidence.shape[-1], 1))
-    for _ in range(POOLING_ROUNDS):
-        # Products with ones sum a short axis several times sooner than `sum` does.
-        np.subtract(weights @ targets + PRIOR_TARGETS * prior, weights, out=weights)
-        weights *= evidence
-        weights /= candidates @ weights
-    return weights
+
+    by_target: Floats  # (candidates, q)
+    by_axis: Floats  # (candidates, r)
+    axes: Floats  # (q, r)
+
+    @classmethod
+    def of(cls, residuals: Floats, axes: Floats) -> Self:
+        return cls(stack(residuals), stack(residuals @ axes), axes)
+
+    def part(self, candidate: int, weights: Floats) -> Floats:
+        """What a candidate with these weights (…, q) adds to the average."""
+        along = (weights @ self.axes) * self.by_axis[candidate]
+        part: Floats = (weights * self.by_target[candidate] + along @ self.axes.T) / 2
+        return part
+
+    @property
+    def shares(self) -> Floats:
+        """(candidates, q): the mean weight that each target gives each candidate."""
+        squares = np.square(self.axes)
+        along = ratio(self.by_axis @ squares.T, squares.sum(axis=1), 0)
+        return (self.by_target + along) / 2
 
 
-def stack(residuals: Floats, stretch: bool) -> Floats:
+def stack(residuals: Floats) -> Floats:
     """Weights (candidates, q) from held-out residuals (candidates, m, q).
 
-    They are the posterior mean over all mixtures of three candidates in equal parts and, with
-    `stretch`, of two times a gain. The first candidate is the null model, and the second ridge.
+    They are the posterior mean over all mixtures of three candidates in equal parts. The
+    first candidate is the null model, and the second ridge.
     """
     n_candidates, n_rows, n_targets = residuals.shape
-    mixtures, products, prior = _mixtures(n_candidates, stretch)
+    mixtures, products, log_prior = _mixtures(n_candidates)
     by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
-    errors = products @ (by_target @ transposed(by_target)).reshape(n_targets, -1).T
-    likelihoods = log_likelihoods(errors, STACKING_EVIDENCE * n_rows)
-    # The prior speaks once for all targets, so each bears a share of it.
-    prior = prior ** (1 / n_targets)
-    return mixtures.T @ shared_posterior(likelihoods, prior / prior.sum())
+    errors = (by_target @ transposed(by_target)).reshape(n_targets, -1) @ products
+    return mixtures @ posterior(pooled(log_likelihoods(errors.T, n_rows), log_prior))
 
 
 @cache
-def _mixtures(n_candidates: int, stretch: bool) -> tuple[Floats, Floats, Floats]:
-    """Each mixture's weights, their products in pairs, and its prior chance."""
+def _mixtures(n_candidates: int) -> tuple[Floats, Floats, Floats]:
+    """In a column for each mixture, its weights and their products in pairs; and its log prior."""
     each = np.eye(n_candidates)
     weights = np.mean(list(combinations_with_replacement(each, MIXTURE_PARTS)), axis=1)
     prior = np.full(len(weights), (1 - NO_SIGNAL - RIDGE_ALONE) / len(weights))
     prior[weights[:, 0] == 1] += NO_SIGNAL
     prior[weights[:, 1] == 1] += RIDGE_ALONE
-    if stretch:
-        # A negative weight on the null model stretches the others' predictions.
-        pairs = np.mean(list(combinations_with_replacement(each[1:], 2)), axis=1)
-        stretched = np.vstack([gain * pairs + (1 - gain) * each[0] for gain in GAINS])
-        weights = np.vstack([weights, stretched])
-        prior = np.concatenate([prior / 2, np.full(len(stretched), 1 / 2 / len(stretched))])
-    products = (weights[:, :, None] * weights[:, None]).reshape(len(weights), -1)
-    return weights, products, prior[:, None]
+    weights = weights.T.copy()
+    return weights, (weights[:, None] * weights).reshape(-1, len(prior)), np.log(prior)[:, None]

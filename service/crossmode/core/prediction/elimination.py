@@ -52,12 +52,14 @@ def eliminate(
     """From the weights of a ridge fit in each fold and in the whole set, and its held-out error."""
     sizes = _sizes(training, ridge_fits)
     count = min(sizes.shape[1], len(training.y), MOST_VARIABLES)
-    variables = np.sort(_largest(sizes, count), axis=1)
-    subsets, sizes = _subsets(training, variables), np.take_along_axis(sizes, variables, axis=1)
+    subsets = _subsets(training, np.sort(_largest(sizes, count), axis=1))
     total = float(np.vdot(observed, observed)) or 1.0
+    variances = subsets.gram.diagonal(0, 1, 2) / len(training.y)
+    variances = np.maximum(variances, 1e-9 * variances.max() or 1)
+    # Correlated variables share their weights, but each keeps its own correlations with Y.
+    sizes = np.vecdot(subsets.cross, subsets.cross) / variances
+    each = np.arange(len(sizes))[:, None]
     while True:
-        variances = subsets.gram.diagonal(0, 1, 2) / len(training.y)
-        variances = np.maximum(variances, 1e-9 * variances.max() or 1)
         # The signal's variance is shared among the variables in proportion to their sizes.
         unexplained = min(max(error / total, 1e-6), 1 - LEAST_R2)
         shares = ratio(sizes, sizes.sum(axis=1, keepdims=True), 0) + 1e-12
@@ -69,9 +71,9 @@ def eliminate(
         if (count := count // 2) < 2:
             return
         error = min(error, float(np.square(observed - predicted).sum()))
-        sizes = np.sqrt(np.einsum("fkq,fkq->fk", weights, weights) * variances)
-        places = _largest(sizes, count)
-        subsets, sizes = subsets.keeping(places), np.take_along_axis(sizes, places, axis=1)
+        sizes = np.sqrt(np.vecdot(weights, weights) * variances)
+        kept = _largest(sizes, count)
+        subsets, sizes, variances = subsets.keeping(kept), sizes[each, kept], variances[each, kept]
 
 
 def _sizes(training: TrainingSet, fits: list[Floats]) -> Floats:

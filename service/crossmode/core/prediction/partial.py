@@ -28,7 +28,7 @@ class PartialSvd:
     readout: Readout = "regression"
 
     def fit(self, training: TrainingSet) -> Fit:
-        rank = tuned_svd(training)[0] if self.rank is None else self.rank
+        rank = _tuned_svd_rank(training) if self.rank is None else self.rank
         weights, y_weights, score_gram, score_cross = _svd(training, max(rank, 1))
         loadings = y_weights.T
         if self.readout == "regression":
@@ -51,17 +51,16 @@ def _svd(regression: Regression, rank: int) -> tuple[Floats, Floats, Floats, Flo
     return weights, y_weights, score_gram, singular[:, None] * y_weights.T
 
 
-def tuned_svd(training: TrainingSet) -> tuple[int, Floats]:
-    """The best rank on the inner folds, and its predictions for their held-out rows."""
+def _tuned_svd_rank(training: TrainingSet) -> int:
     most = max(len(training.y_spectrum.eigenvalues), 1)
-    errors, parts = np.zeros(most + 1), []
+    errors = np.zeros(most + 1)
     for fold in training.folds:
         weights, _, score_gram, score_cross = _svd(fold, most)
         upper = orthonormaliser(score_gram)
-        parts.append((fold.held_out @ (weights @ upper), upper.T @ score_cross))
-        errors += fold.errors_by_rank(*parts[-1], most)
-    (rank,) = first_best(errors)
-    return rank, np.vstack([scores[:, :rank] @ loadings[:rank] for scores, loadings in parts])
+        errors += fold.errors_by_rank(
+            fold.held_out @ (weights @ upper), upper.T @ score_cross, most
+        )
+    return first_best(errors)[0]
 
 
 @dataclass(frozen=True)
