@@ -29,7 +29,7 @@ def crossmode(*arguments, code=0, **options):
 def spec(example, tmp_path):
     def written(**fields):
         data = {
-            "x": {"file": str(example["connectivity"])},
+            "x": str(example["connectivity"]),
             "y": {"file": str(example["participants"]), "columns": SCORES},
         }
         (tmp_path / "spec.json").write_text(json.dumps(data | fields))
@@ -111,6 +111,7 @@ def test_a_second_run_leaves_nothing_of_the_first_and_spares_other_files(spec, t
     [
         ({"models": [{"method": "rr"}]}, "Did you mean 'rrr'?"),
         ({"y": {"file": "absent.csv"}}, "There is no file"),
+        ({"x": "."}, "is a folder"),
         ({"y": {"dataset": "abc"}}, "needs a `file`"),
     ],
 )

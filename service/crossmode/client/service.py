@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 from crossmode.client.connection import Connection
 from crossmode.client.frames import write_upload
 from crossmode.client.resources import Dataset, Job, Model, Prediction
-from crossmode.client.specs import with_datasets
+from crossmode.client.specs import BLOCKS, with_datasets
 from crossmode.data.companions import COMPANION_ROLES
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-BLOCKS = ("x", "y", "confounds", "networks")
 LABELS = ("clusters", "groups", "conditions", "sessions", "colour_by")
 
 
@@ -124,16 +123,15 @@ class Client:
         if isinstance(data, list | tuple):
             return [self._blocks(item) for item in data]
         if isinstance(data, Mapping):
-            block = dict(data)
-            return {"columns": [block.pop("column")], **block} if "column" in block else block
+            return dict(data)
         if isinstance(data, str | os.PathLike):
-            return {"file": Path(data)}
+            return Path(data)
         return data if isinstance(data, Dataset) else self.upload(data)
 
     def _labels(self, data: Any) -> Any:
         if isinstance(data, list | tuple):
             return [self._labels(item) for item in data]
-        if getattr(data, "ndim", None) != 1 or not hasattr(data, "iloc"):
+        if not hasattr(data, "to_frame"):
             return data
         name = str(data.name or "label")
         return self.upload(data.rename(name))[name]

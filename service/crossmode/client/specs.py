@@ -11,6 +11,8 @@ from typing import Any
 from crossmode.data.companions import COMPANION_ROLES
 from crossmode.errors import InvalidInputError
 
+BLOCKS = ("x", "y", "confounds", "networks")
+
 
 @dataclass(frozen=True)
 class LocalFile:
@@ -35,7 +37,7 @@ def read_spec(path: Path) -> dict[str, Any]:
     return spec
 
 
-def with_datasets(spec: Any, folder: Path, add: Callable[[LocalFile], str]) -> Any:
+def with_datasets(spec: dict[str, Any], folder: Path, add: Callable[[LocalFile], str]) -> Any:
     """Replace each `"file": PATH` by `"dataset": add(file)`, called once for each file.
 
     Paths start from `folder`. Options and companion files that one block gives for a file hold for
@@ -65,11 +67,23 @@ def with_datasets(spec: Any, folder: Path, add: Callable[[LocalFile], str]) -> A
             added[repr(file)] = add(file)
         return {"dataset": added[repr(file)], **block}
 
-    return convert(spec)
+    return convert({key: _block(item) if key in BLOCKS else item for key, item in spec.items()})
+
+
+def _block(data: Any) -> Any:
+    """A path is short for all of its file, and `column` for a list of one."""
+    if isinstance(data, list):
+        return [_block(item) for item in data]
+    if isinstance(data, dict) and "column" in data:
+        block = dict(data)
+        return {"columns": [block.pop("column")], **block}
+    return {"file": data} if isinstance(data, str | Path) else data
 
 
 def _existing(folder: Path, name: str | Path) -> Path:
     path = (folder / Path(str(name)).expanduser()).absolute()
+    if path.is_dir():
+        raise InvalidInputError(f"{path} is a folder. Give a zip or tar of its files.")
     if not path.is_file():
         raise InvalidInputError(f"There is no file {path}. Paths start from the spec's folder.")
     return path
