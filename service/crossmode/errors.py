@@ -1,5 +1,6 @@
 """The errors that users see. Each names the cause, what was received, and what to do."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import ClassVar
@@ -12,8 +13,8 @@ class CrossmodeError(Exception):
     title: ClassVar[str] = "Internal error"
 
     def __init__(self, detail: str, field: str | None = None) -> None:
-        super().__init__(detail)
-        self.detail = detail
+        self.detail = valid_text(detail)
+        super().__init__(self.detail)
         self.field = field
 
 
@@ -55,6 +56,11 @@ class UnavailableError(CrossmodeError):
 class DiskFullError(CrossmodeError):
     status = 507
     title = "Insufficient storage"
+
+
+def valid_text(text: str) -> str:
+    """Without what no database or page accepts, such as a file name that was not UTF-8."""
+    return re.sub("[\0\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

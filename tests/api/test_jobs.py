@@ -185,3 +185,10 @@ def test_a_misspelt_filter_or_a_made_up_cursor_is_refused_and_not_ignored(server
         }.items():
             answer = server.client.get(f"/v1/{kind}?{query}")
             assert (answer.status_code, said in answer.json()["detail"]) == (422, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_spec_as_windows_saves_it_is_read(api, study, encoding):
+    body = json.dumps(study.spec(name="Gedächtnis"), ensure_ascii=False).encode(encoding)
+    answer = api.post("/v1/jobs", content=body, headers={"Content-Type": "application/json"})
+    assert answer.json()["name"] == "Gedächtnis"

@@ -27,6 +27,12 @@ def test_records_come_in_batches_keyed_by_id_and_event(lab):
     ]
 
 
+def test_the_kept_file_is_no_spreadsheet_and_has_no_identifier(lab):
+    answer = lab.api.get(f"/v1/datasets/{lab.imported(**CLINIC).id}/file")
+    assert 'filename="clinic.json"' in answer.headers["content-disposition"]
+    assert (len(answer.json()), "surname" in answer.json()[0]) == (14, False)
+
+
 def test_identifiers_come_only_when_they_are_named(lab):
     dataset = lab.imported(**CLINIC)
     assert dataset.columns == ["note", "score"]

@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -129,3 +130,11 @@ def test_a_commit_wakes_a_listener(store):
         assert heard.acquire(timeout=30), "it never began to listen"
         submit(store)
         assert heard.acquire(timeout=30)
+
+
+def test_a_notice_that_quotes_a_latin_1_file_name_is_stored_as_valid_text(store):
+    name = os.fsdecode("Übersicht".encode("latin-1"))
+    job_id = queue.submit(store, Once("default"), "import", {}, name=name, notices=[name])
+    job = read_job(store, "default", job_id)
+    assert job["notices"] == [job["name"]] == ["\N{REPLACEMENT CHARACTER}bersicht"]
+    assert InvalidInputError(name).detail == job["name"]

@@ -64,8 +64,6 @@ def problem(
     errors: list[Fault] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    # A message may quote text that is not valid Unicode.
-    detail = detail.encode(errors="replace").decode()
     body = Problem(
         title=title, status=status, detail=detail, errors=errors or [], request_id=request_id.get()
     )

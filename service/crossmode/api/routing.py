@@ -1,5 +1,6 @@
 """What the routers of all resources have in common."""
 
+import json
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -87,8 +88,10 @@ class JsonRequest(Request):
         return self._body
 
     async def json(self) -> Any:
+        body = await self.body()
         try:
-            return from_json(await self.body(), allow_inf_nan=False)
+            # Windows saves a spec with a byte order mark, or as UTF-16.
+            return from_json(body.decode(json.detect_encoding(body)), allow_inf_nan=False)
         except ValueError as error:
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
 

@@ -1,7 +1,7 @@
 """What each platform's importer is given, and what it hands back."""
 
-import csv
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,13 +41,12 @@ class Fetching:
                 "Ask for less, or raise CROSSMODE_MAX_UPLOAD_BYTES."
             )
 
-    def write_table(
-        self, role: str, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]
-    ) -> File:
-        with (self.folder / role).open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            n_bytes = writer.writerow(header)
-            for row in rows:
-                n_bytes += writer.writerow(row)
+    def write_records(self, role: str, name: str, records: Iterable[Mapping[str, object]]) -> File:
+        """As JSON. A CSV would be opened in a spreadsheet, which runs what looks like a formula."""
+        with (self.folder / role).open("w") as file:
+            n_bytes = file.write("[")
+            for place, record in enumerate(records):
+                n_bytes += file.write((",\n" if place else "") + json.dumps(record))
                 self.check_size(n_bytes)
-        return File(self.folder / role, name)
+            file.write("]\n")
+        return File(self.folder / role, f"{name}.json")

@@ -19,16 +19,6 @@ from crossmode.platforms.specs import RedcapImport
 from crossmode.sources import RedcapSource
 
 Rows = list[dict[str, Any]]
-# The API's names for a data dictionary's columns, and those in a downloaded one.
-DICTIONARY = {
-    "field_name": "Variable / Field Name",
-    "form_name": "Form Name",
-    "field_type": "Field Type",
-    "field_label": "Field Label",
-    "select_choices_or_calculations": "Choices, Calculations, OR Slider Labels",
-    "text_validation_type_or_show_slider_number": "Text Validation Type OR Show Slider Number",
-    "identifier": "Identifier?",
-}
 HASHED_ID = re.compile(r"[0-9a-f]{32}")
 TEXT_ERROR = re.compile(r"^ERROR:(.*)|<error>(.*?)</error>", re.DOTALL)
 
@@ -80,17 +70,14 @@ def fetch_redcap(source: RedcapSource, spec: RedcapImport, fetching: Fetching) -
         flagged = {field["field_name"] for field in fields if field.get("identifier") == "y"}
         flagged -= {id_field, *(spec.fields or ())}
         withheld = [name for name in first if name.partition("___")[0] in flagged]
-        header = [name for name in first if name not in withheld]
-        cells = (_cells(row, first, header) for row in chain([first], rows))
-        file = fetching.write_table("file", f"{spec.source}.csv", header, cells)
+        kept = [name for name in first if name not in withheld]
+        records = (_cells(row, first, kept) for row in chain([first], rows))
+        file = fetching.write_records("file", spec.source, records)
     if withheld:
         fetching.notices.append(
             f"Fields that REDCap marks as identifiers were left out: {listing(withheld)}."
         )
-    entries = ([field.get(name, "") for name in DICTIONARY] for field in fields)
-    dictionary = fetching.write_table(
-        "dictionary", "dictionary.csv", [*DICTIONARY.values()], entries
-    )
+    dictionary = fetching.write_records("dictionary", "dictionary", fields)
     return fetching.upload(file, spec.options, {"dictionary": dictionary})
 
 
@@ -123,10 +110,10 @@ def _records(
         fetching.report(batch.stop / len(ids))
 
 
-def _cells(row: dict[str, Any], first: dict[str, Any], header: list[str]) -> list[Any]:
+def _cells(row: dict[str, Any], first: dict[str, Any], kept: list[str]) -> dict[str, Any]:
     if row.keys() != first.keys():
         raise _changed("other fields for some records than for the first")
-    return [row[name] for name in header]
+    return {name: row[name] for name in kept}
 
 
 def _changed(what: str) -> PlatformError:

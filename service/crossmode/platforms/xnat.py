@@ -45,8 +45,8 @@ def fetch_xnat_table(source: XnatSource, spec: XnatTableImport, fetching: Fetchi
             "columns",
         )
     names |= {returned[name.lower()]: name for name in spec.columns if name.lower() not in names}
-    cells = ([row.get(name, "") for name in names] for row in rows)
-    file = fetching.write_table("file", f"{spec.source}.csv", [*names.values()], cells)
+    records = ({ours: row.get(theirs, "") for theirs, ours in names.items()} for row in rows)
+    file = fetching.write_records("file", spec.source, records)
     return fetching.upload(file, spec.options, {}, id_column="subject")
 
 

@@ -1,15 +1,17 @@
 """Connections to SQLite and Postgres, and what their failures mean to a caller."""
 
 import errno
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
-from crossmode.errors import DiskFullError, InvalidInputError, UnavailableError
+from crossmode.errors import DiskFullError, InvalidInputError, UnavailableError, valid_text
 from crossmode.logs import log
 from crossmode.settings import Settings
 
@@ -50,6 +52,8 @@ def open_engine(url: URL) -> Engine:
         url,
         isolation_level="AUTOCOMMIT",
         hide_parameters=True,
+        json_serializer=lambda value: valid_text(json.dumps(value, ensure_ascii=False)),
+        json_deserializer=from_json,
         pool_size=40 if embedded else 10,
         max_overflow=10 if embedded else 0,
         pool_use_lifo=True,

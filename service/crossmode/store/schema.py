@@ -1,6 +1,5 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
-import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,6 +23,8 @@ from sqlalchemy import (
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
+from crossmode.errors import valid_text
+
 SCORES = ("r2", "r2_sd", "r", "r_sd", "balanced_accuracy", "auc")
 
 
@@ -37,7 +38,7 @@ class Words(TypeDecorator[str]):
         return Text(collation="C" if dialect.name == "postgresql" else None)
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and re.sub("[\0\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", value)
+        return value and valid_text(value)
 
 
 class Moment(TypeDecorator[datetime]):
