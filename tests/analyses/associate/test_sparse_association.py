@@ -130,6 +130,17 @@ def test_tiny_studies_run_with_pooled_held_out_scores(method, n, p, q):
     assert components.p_value.between(0, 1).all()
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", [(120, 600), (4_000, 20)])
+def test_rough_resamples_give_the_bootstrap_ratios_of_exact_ones(monkeypatch, method, shape):
+    x, y = planted(*shape)
+    fields = {"penalty": 0.3, "y_penalty": 0.3, "components": 2, "permutations": 0, "cv": None}
+    rough = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
+    monkeypatch.setattr("crossmode.core.association.sparse.REFIT_TOLERANCE", 1e-4)
+    exact = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
+    assert rough == pytest.approx(exact, rel=0.05, abs=0.05, nan_ok=True)
+
+
 def test_given_penalties_are_used_and_larger_ones_select_less():
     x, y = planted()
     counts = []

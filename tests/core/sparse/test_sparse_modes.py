@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -6,8 +7,7 @@ from sklearn.linear_model import ElasticNet
 
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association, tune_prediction
-from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
-from crossmode.core.sparse.newton import follow
+from crossmode.core.sparse.modes import Coupling, Penalties, growing_modes, sparse_modes
 from crossmode.core.standardise import standardise
 
 SHAPES = [(80, 300), (300, 40)]
@@ -118,11 +118,16 @@ def test_modes_end_with_the_rank_of_the_covariance(canonical):
     assert fit(z, 0 * y, canonical, [Penalties(0.5)]).x_weights.shape == (20, 0)
 
 
-def test_a_dense_mode_is_followed_into_a_resample_as_admm_would_find_it():
-    z, y = planted(40, 600)
-    near = fit(z, y, True, [Penalties(0.01)])
-    rows = np.random.default_rng(1).integers(40, size=40)
-    lasso = Coupling.of(standardise(z[rows]), standardise(y[rows]), Folds.whole(40), True).dense_y()
-    start = lasso.start(1)
-    ours = follow(lasso, start, near.x_weights[:, 0], 0.01, 1e-6).weights.dense(600)
-    assert ours == pytest.approx(lasso.fit(start, 0.01).weights.dense(600), abs=1e-6)
+@pytest.mark.parametrize("canonical", [False, True])
+@pytest.mark.parametrize("penalties", [Penalties(0.01), Penalties(0.2, 0.3)])
+def test_a_mode_followed_into_a_resample_forgets_its_starting_weights(canonical, penalties):
+    z, y = planted(120, 600)
+    near = fit(z, y, canonical, [penalties])
+    rows = np.random.default_rng(1).integers(120, size=120)
+    coupling = Coupling.of(standardise(z[rows]), standardise(y[rows]), Folds.whole(120), canonical)
+    warm, cold = (
+        list(growing_modes(coupling, [penalties], near=start))[-1].x_weights
+        for start in (near, replace(near, x_weights=0 * near.x_weights))
+    )
+    assert warm == pytest.approx(cold, abs=1e-5)
+    assert np.linalg.norm(warm - near.x_weights) > 0.03

@@ -50,9 +50,9 @@ def test_a_ridge_makes_it_the_multi_task_elastic_net(shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rank", [1, 2, 4])
-@pytest.mark.parametrize("penalty", [0.4, 0.03])
-def test_a_reduced_rank_fit_meets_the_optimality_conditions(shape, rank, penalty):
-    z, y = planted(*shape, seed=rank, factor=0.7)
+@pytest.mark.parametrize(("penalty", "factor"), [(0.4, 0.7), (0.03, 0.7), (0.001, 10)])
+def test_a_reduced_rank_fit_meets_the_optimality_conditions(shape, rank, penalty, factor):
+    z, y = planted(*shape, seed=rank, factor=factor)
     fit = sparse_rrr(z, y, rank, penalty)
     pull = z.T @ (y @ fit.directions.T - z @ fit.weights)
     selected = fit.weights.any(axis=1)
@@ -75,6 +75,15 @@ def test_tuning_finds_the_planted_rank_and_support(shape, seed):
     assert rank in (2, 3)  # prediction error hardly minds one weak component more
     assert sizes[:6].min() > 3 * sizes[6:].max()
     assert np.count_nonzero(sizes) < 60
+
+
+@pytest.mark.parametrize("shape", [(100, 700), (400, 200)])
+@pytest.mark.parametrize("unit", [1, 1e-25])
+def test_single_precision_tunes_as_double_does(monkeypatch, shape, unit):
+    z, y = planted(*shape, factor=1.0)
+    single = tune_sparse_rrr(z * unit, y, *five_folds(len(z)))
+    monkeypatch.setattr("crossmode.core.sparse.table.SINGLE_PRECISION_FROM", np.inf)
+    assert single == tune_sparse_rrr(z, y, *five_folds(len(z)))
 
 
 def test_noise_gets_a_heavy_penalty_even_after_many_confounds_are_removed():
@@ -104,24 +113,22 @@ def test_a_constant_y_selects_nothing():
     assert not sparse_rrr(z, 0 * y, rank, penalty).weights.any()
 
 
-@pytest.mark.parametrize(("n", "p", "m"), [(30, 80, 10), (30, 80, 50), (90, 70, 60)])
+@pytest.mark.parametrize(("n", "p", "m"), [(30, 80, 10), (30, 80, 80), (90, 70, 60), (90, 70, 70)])
 def test_a_fold_has_the_covariances_of_its_own_adjusted_rows(n, p, m):
     rng = np.random.default_rng(0)
     z, confounds = standardise(rng.normal(size=(n, p))), rng.normal(size=(n, 2))
     tests = [np.arange(4), np.arange(4, 13)]
     table = Table(z, Folds.of(tests, confounds), ridge=0.3)
     working = np.sort([rng.permutation(p)[:m] for _ in tests])
-    weights, shift = Weights(working, rng.normal(size=(2, 3, m))), rng.random((2, 1, m)) + 0.1
-    multiply, solve = table.within(working, shift)
+    weights, multiply = Weights(working, rng.normal(size=(2, 3, m))), table.within(working)
     design = np.column_stack([np.ones(n), confounds])
     for fold, test in enumerate(tests):
         train, own, values = np.setdiff1d(np.arange(n), test), working[fold], weights.values[fold]
         adjusted = z - design @ np.linalg.lstsq(design[train], z[train])[0]
         metric = np.cov(adjusted[train].T) + 0.3 * np.eye(p)
-        inverse = np.linalg.inv(metric[np.ix_(own, own)] + np.diag(shift[fold, 0]))
         assert table.metric(weights)[fold] == pytest.approx(values @ metric[own])
         assert multiply(weights.values)[fold] == pytest.approx(values @ metric[np.ix_(own, own)])
-        assert solve(weights.values)[fold] == pytest.approx(values @ inverse)
+        assert table.gram(working)[fold] == pytest.approx(np.cov(adjusted[np.ix_(train, own)].T))
         assert table.test_scores(weights)[fold, :, : len(test)] == pytest.approx(
             values @ adjusted[np.ix_(test, own)].T
         )

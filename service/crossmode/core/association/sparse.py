@@ -18,14 +18,16 @@ from crossmode.core.parallel import Work
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association
 from crossmode.core.sparse.modes import Coupling, Penalties, SparseModes, growing_modes
+from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE
 from crossmode.core.splits import Split, kfold_splits
 from crossmode.core.standardise import spread
 from crossmode.core.statistics import permutation_p, ratio
 from crossmode.core.tiles import TiledMatrix
 
 INNER_FOLDS = 5
-# Fits that are only scored or resampled need not be exact.
-REFIT_TOLERANCE = 0.02
+# Fits that are only scored or resampled need not be exact. Like sampling error, their tolerance
+# falls with √n.
+REFIT_TOLERANCE = 0.25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,19 +69,23 @@ class SparseTraining:
         return cls(study, rows, adjustment, x_scaler, y_scaler, z, terms)
 
     def growing(
-        self, like: SparseModes | None = None, tolerance: float = REFIT_TOLERANCE
+        self, like: SparseModes | None = None, exact: bool = False
     ) -> Iterator[SparseModes]:
         """No mode, then one more at a time: tuned, or with the penalties and starts of `like`."""
-        coupling = self._coupling(Folds.whole(len(self.rows)))
+        n_rows = len(self.rows)
+        coupling = self._coupling(Folds.whole(n_rows), rough=not exact)
+        tolerance = (
+            FINAL_TOLERANCE if exact else min(ROUGH_TOLERANCE, REFIT_TOLERANCE / n_rows**0.5)
+        )
         if like is None:
             return growing_modes(coupling, self._tuned(), tolerance)
         return growing_modes(coupling, like.penalties, tolerance, like)
 
     def fit(
-        self, n_modes: int, like: SparseModes | None = None, tolerance: float = REFIT_TOLERANCE
+        self, n_modes: int, like: SparseModes | None = None, exact: bool = False
     ) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
-        *_, modes = islice(self.growing(like, tolerance), n_modes + 1)
+        *_, modes = islice(self.growing(like, exact), n_modes + 1)
         lacking = (0, 0), (0, n_modes - len(modes.penalties))
         u, v = np.pad(modes.x_weights, lacking), np.pad(modes.y_weights, lacking)
         if self.study.variant.canonical:
@@ -94,8 +100,8 @@ class SparseTraining:
         terms = self.study.variant.layout(cells, y.shape[1]).terms(y, cells)
         return self.x_scaler.apply(self.study.x.read(rows), basis, cells), terms
 
-    def _coupling(self, folds: Folds) -> Coupling:
-        return Coupling.of(self.z, self.terms, folds, self.study.variant.canonical)
+    def _coupling(self, folds: Folds, rough: bool = True) -> Coupling:
+        return Coupling.of(self.z, self.terms, folds, self.study.variant.canonical, rough=rough)
 
     def _tuned(self) -> Iterator[Penalties]:
         variant = self.study.variant

@@ -33,7 +33,6 @@ from crossmode.core.association.tile_replicates import fisher_z
 from crossmode.core.association.validation import FEWEST_TEST_ROWS, Validation, likeness
 from crossmode.core.parallel import Work
 from crossmode.core.sparse.modes import SparseModes
-from crossmode.core.sparse.solver import FINAL_TOLERANCE
 from crossmode.core.splits import Split
 from crossmode.core.standardise import observed_mean
 from crossmode.core.statistics import paired_correlation, ratio
@@ -50,7 +49,7 @@ def associate_sparse(
         significance = held_out_significance(study, model, inference.level, work.stage(0, 0.2))
     training = SparseTraining.of(study, np.arange(len(sample.y)))
     n_modes = max(inference.components or 1, len(significance.p_value) if significance else 1)
-    modes = training.fit(n_modes, tolerance=FINAL_TOLERANCE)
+    modes = training.fit(n_modes, exact=True)
     if not (n_modes := len(modes.penalties)):
         raise NothingToDecomposeError
     if significance:
@@ -105,7 +104,7 @@ def _weights(training: SparseTraining, modes: SparseModes) -> tuple[Weights, Wei
     scores = np.hstack([z @ modes.x_weights, terms @ modes.y_weights])
     if not variant.scale:
         z = ratio(z, cells.expand(cells.spreads(z)), 0)
-    x_own, x_cross = np.hsplit(np.clip(z.T @ correlating_weights(scores, cells), -1, 1), 2)
+    x_own, x_cross = np.hsplit(np.clip(correlating_weights(scores, cells).T @ z, -1, 1).T, 2)
     layout = variant.layout(cells, training.study.sample.y.shape[1])
     y_cross, y_own = np.hsplit(layout.correlations(terms, cells, scores), 2)
     return Weights(modes.x_weights, x_own, x_cross), Weights(modes.y_weights, y_own, y_cross)

@@ -48,7 +48,9 @@ class SparsePairs:
             chosen = [Penalties(self.penalty)] * self.rank
         else:
             chosen = tune_prediction(
-                Coupling.of(z, y, Folds.of(*_folds(training)), self.canonical, self.ridge),
+                Coupling.of(
+                    z, y, Folds.of(*_folds(training)), self.canonical, self.ridge, rough=True
+                ),
                 self.rank,
                 self.penalty,
             )

@@ -19,6 +19,7 @@ class Folds:
 
     train: Floats  # (folds, 1, n): 1 / √(training rows − 1) on training rows, else 0
     basis: Floats  # (folds, c, n): intercept and confounds, orthonormal once times `train`
+    fitting: Floats  # (folds, n, c): rows times this give the effects of `basis`
     tests: Sequence[Indices]
 
     @classmethod
@@ -34,16 +35,17 @@ class Folds:
             basis[fold, 0] = len(rows) ** -0.5
             basis[fold, 1 : 1 + coding.rank] = coding.basis(terms).T
         scale = np.sqrt(np.maximum(train.sum(axis=2, keepdims=True) - 1, 1))
-        return cls(train / scale, basis * scale, tests)
+        return cls(train / scale, basis * scale, (basis * train / scale).mT, tests)
 
     @classmethod
     def whole(cls, n_rows: int) -> Self:
-        """One training set of all rows."""
-        return cls.of([np.empty(0, dtype=np.intp)], np.empty((n_rows, 0)))
+        """One training set of all rows, which are centred already."""
+        train, basis = np.full((1, 1, n_rows), (n_rows - 1) ** -0.5), np.empty((1, 0, n_rows))
+        return cls(train, basis, basis.mT, [np.empty(0, dtype=np.intp)])
 
     def effects(self, values: Floats) -> Floats:
         """(…, k, n) gives (folds, k, c)."""
-        return values @ (self.basis * self.train**2).mT
+        return values @ self.fitting
 
     def training(self, values: Floats) -> Floats:
         """Residuals, scaled so that their products are covariances over the training rows."""
@@ -53,10 +55,9 @@ class Folds:
 
     def held_out(self, values: Floats) -> Floats:
         """Residuals of the test rows: (k, n) gives (folds, k, most test rows), padded with 0."""
-        effects = self.effects(values)
-        padded = np.zeros((len(self.tests), len(values), max(map(len, self.tests))))
+        padded = np.zeros((len(self.tests), len(values), max(map(len, self.tests))), values.dtype)
         for fold, test in enumerate(self.tests):
-            padded[fold, :, : len(test)] = (
-                values[:, test] - effects[fold] @ self.basis[fold][:, test]
-            )
+            fitting, basis = self.fitting[fold], self.basis[fold][:, test]
+            fitted = np.dot(values @ fitting.astype(values.dtype), basis.astype(values.dtype))
+            np.subtract(values.take(test, axis=1), fitted, out=padded[fold, :, : len(test)])
         return padded

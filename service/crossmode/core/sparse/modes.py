@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats
+from crossmode.core.sparse.descent import Point, shrunk
 from crossmode.core.sparse.folds import Folds
-from crossmode.core.sparse.newton import follow
-from crossmode.core.sparse.solver import FINAL_TOLERANCE, Lasso, Solution, inner
-from crossmode.core.sparse.table import Table, Weights
+from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso, Solution
+from crossmode.core.sparse.table import Table, Weights, inner
 from crossmode.core.statistics import ratio
 
 MOST_ALTERNATIONS = 200
@@ -45,11 +45,17 @@ class Coupling:
 
     @classmethod
     def of(
-        cls, z: Floats, y: Floats, folds: Folds, canonical: bool, ridge: float | None = None
+        cls,
+        z: Floats,
+        y: Floats,
+        folds: Folds,
+        canonical: bool,
+        ridge: float | None = None,
+        rough: bool = False,
     ) -> Self:
         """`ridge` is X's in CCA. By default a side with p variables has p / (n + p)."""
-        x_ridge = _default_ridge(z) if ridge is None else ridge
-        x_table = Table(z, folds, x_ridge if canonical else None)
+        x_ridge = (_default_ridge(z) if ridge is None else ridge) if canonical else None
+        x_table = Table(z, folds, x_ridge, rough)
         y_table = Table(y, folds, _default_ridge(y) if canonical else None)
         targets = folds.training(y_table.columns)
         whitener = np.eye(y.shape[1])[None]
@@ -91,34 +97,47 @@ class Coupling:
     ) -> tuple[Floats, Floats]:
         """The next u and v, of unit length. The search may be told to start `near` a pair."""
         lasso = self.dense_y()
-        if near is None or self.y.n_variables == 1:
-            start = lasso.start(1)
+        if near is None:
+            solution = lasso.fit(lasso.start(1), penalties.x, tolerance)
         else:
-            whitened = np.asarray(np.linalg.solve(self.whitener, near[1]), dtype=np.float64)
-            start = lasso.start_along(unit_length(whitened[:, None]))
-        solution = None
-        if near is not None and self.x.covaries:
-            solution = follow(lasso, start, near[0], penalties.x, tolerance)
-        solution = solution or lasso.fit(start, penalties.x, tolerance)
+            solution = self._follow(lasso, *near, penalties.x, tolerance)
         u, v = self.pair(solution)
         if penalties.y and self.y.n_variables > 1:
             share = ratio(solution.pull.max(axis=2, keepdims=True), _top(v @ self.cross), 0)
             u, v = self._alternate(solution.weights, share, penalties.y, tolerance)
         return unit_length(u), unit_length(v)
 
+    def _follow(
+        self, lasso: Lasso, u: Floats, v: Floats, penalty: float, tolerance: float
+    ) -> Solution:
+        """Start from the direction of v, and from the best multiple of u."""
+        whitened = np.asarray(np.linalg.solve(self.whitener, v), dtype=np.float64)
+        directions = unit_length(whitened[:, None]) if len(v) > 1 else np.ones((1, 1, 1))
+        start = lasso.start_along(directions)
+        threshold = penalty * _top(start.pull)
+        if self.x.covaries:
+            weights = Weights.of(u[None, None])
+            gain = inner(weights.values, directions @ lasso.cross)
+            gain = shrunk(gain, threshold * np.abs(u).sum())
+            size = ratio(gain, inner(weights.values, self.x.metric(weights)), undefined=0)
+            start = lasso.at(Point(Weights.of(size * u), directions))
+        return lasso.solve(start, threshold, tolerance)
+
     def _alternate(
         self, x_weights: Weights, x_share: Floats, y_share: float, tolerance: float
     ) -> tuple[Floats, Floats]:
         """Each threshold is a share of the largest covariance, so neither side can empty."""
         u = x_weights.dense(self.x.n_variables)
-        y_weights = Weights.zeros(len(u), 1)
+        y_weights, change = Weights.zeros(len(u), 1), 1.0
         for _ in range(MOST_ALTERNATIONS):
-            last = unit_length(u)
-            y_weights = _regress(self.regression_of(last), y_weights, y_share, tolerance)
+            # While u still moves, exact regressions would be wasted.
+            last, slack = unit_length(u), max(tolerance, min(change / 10, ROUGH_TOLERANCE))
+            y_weights = _regress(self.regression_of(last), y_weights, y_share, slack)
             v = unit_length(y_weights.dense(self.y.n_variables))
-            x_weights = _regress(Lasso(self.x, v @ self.cross), x_weights, x_share, tolerance)
+            x_weights = _regress(Lasso(self.x, v @ self.cross), x_weights, x_share, slack)
             u = x_weights.dense(self.x.n_variables)
-            if np.linalg.norm(unit_length(u) - last) <= tolerance:
+            change = float(np.linalg.norm(unit_length(u) - last))
+            if max(change, slack) <= tolerance:
                 break
         return u, v
 
@@ -173,7 +192,9 @@ def _top(covariances: Floats) -> Floats:
 
 
 def _regress(lasso: Lasso, start: Weights, share: Floats | float, tolerance: float) -> Weights:
-    solution = replace(lasso.start(1), weights=start)
+    solution = lasso.start(1)
+    if lasso.table.covaries:
+        solution = lasso.at(Point(start, solution.directions))
     return lasso.solve(solution, share * _top(lasso.cross), tolerance).weights
 
 

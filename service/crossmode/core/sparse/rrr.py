@@ -10,7 +10,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.sparse.folds import Folds
-from crossmode.core.sparse.solver import TUNING_TOLERANCE, Lasso, Solution
+from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
 from crossmode.core.sparse.table import Table, gather
 from crossmode.core.sparse.tuning import COARSE, FINE, PENALTIES, RANK_GAIN, best_on_path
 
@@ -53,7 +53,7 @@ def tune_sparse_rrr(
     before the coarse one's best, picks the penalty.
     """
     folds = Folds.of(tests, confounds)
-    x_table, y_table = Table(z, folds, ridge), Table(y, folds)
+    x_table, y_table = Table(z, folds, ridge, rough=True), Table(y, folds)
     lasso = Lasso(x_table, x_table.cross(folds.training(y_table.columns)))
     if rank is None:
         best, errors = _search(lasso, y_table.test_columns, y.shape[1], penalties[::2])
@@ -72,7 +72,7 @@ def _search(
     errors: list[Floats] = []
 
     def trials() -> Iterator[tuple[float, bool]]:
-        for solution in lasso.path(rank, penalties, TUNING_TOLERANCE):
+        for solution in lasso.path(rank, penalties, ROUGH_TOLERANCE):
             errors.append(_errors_by_rank(lasso, solution, observed))
             saturated = lasso.table.is_saturated(solution.weights)
             yield errors[-1].min() if cut else errors[-1][-1], saturated

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.prediction.lazy import Lazy
 from crossmode.core.sparse.folds import Folds
 
-Operator = Callable[[Floats], Floats]
+# From this many cells, rough fits multiply in single precision, which halves their time.
+SINGLE_PRECISION_FROM = 2**16
+# Up to this many vectors, BLAS multiplies a matrix by each sooner than by all at once.
+FEW_VECTORS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,10 @@ class Weights:
     @classmethod
     def zeros(cls, n_folds: int, rank: int) -> Self:
         return cls(np.empty((n_folds, 0), dtype=np.intp), np.empty((n_folds, rank, 0)))
+
+    @classmethod
+    def of(cls, dense: Floats) -> Self:
+        return cls(np.broadcast_to(np.arange(dense.shape[2]), dense.shape[::2]), dense)
 
     @property
     def n_selected(self) -> int:
@@ -42,7 +50,22 @@ def fold_index(stack: Floats) -> Indices:
 
 def gather(stack: Floats, working: Indices) -> Floats:
     """Each fold's own variables: (folds, k, p) gives (folds, k, m)."""
+    if working.shape[1] == stack.shape[2]:
+        return stack
     return np.ascontiguousarray(stack[fold_index(stack), :, working].mT)
+
+
+def lengths(stack: Floats) -> Floats:
+    """(folds, k, m) gives each variable's length, (folds, 1, m)."""
+    if stack.shape[1] == 1:
+        return np.abs(stack)
+    squares: Floats = np.einsum("fkm,fkm->fm", stack, stack)
+    return np.sqrt(squares)[:, None]
+
+
+def inner(left: Floats, right: Floats) -> Floats:
+    """Each fold's inner product, (folds, 1, 1)."""
+    return left.reshape(len(left), 1, -1) @ right.reshape(len(right), -1, 1)
 
 
 class Table:
@@ -52,38 +75,53 @@ class Table:
     PLS, the metric is I.
     """
 
-    def __init__(self, values: Floats, folds: Folds, ridge: float | None = None) -> None:
-        self.folds, self.ridge, self.covaries = folds, ridge or 0.0, ridge is not None
+    def __init__(
+        self, values: Floats, folds: Folds, ridge: float | None = None, rough: bool = False
+    ) -> None:
+        self.values, self.folds = values, folds
+        self.ridge, self.covaries = ridge or 0.0, ridge is not None
         self.n_rows, self.n_variables = values.shape
         variance = np.einsum("ij,ij->j", values, values) / (self.n_rows - 1)
         self.unit = float(np.sqrt(variance[variance > 0].mean())) if variance.any() else 1.0
-        self.columns = np.divide(values.T, self.unit, order="C")
-        self.test_columns = folds.held_out(self.columns)
         # The metric's diagonal, near enough to scale the solver's steps.
         self.diagonal = np.where(variance > 0, variance / self.unit**2, 1) + self.ridge
-        self.grams = self._grams() if self.covaries and self.n_variables <= self.n_rows else None
+        single = rough and values.size >= SINGLE_PRECISION_FROM
+        self.precision: type[Any] = np.float32 if single else np.float64
 
-    def _grams(self) -> Floats:
-        """Subtract each fold's test rows, mean and confounds from one Gram matrix."""
-        total = self.columns @ self.columns.T
+    @Lazy
+    def columns(self) -> Floats:
+        columns = np.empty(self.values.shape[::-1], self.precision)
+        return np.multiply(self.values.T, 1 / self.unit, out=columns)
+
+    @Lazy
+    def test_columns(self) -> Floats:
+        return self.folds.held_out(self.columns)
+
+    @Lazy
+    def grams(self) -> Floats | None:
+        """One Gram matrix less each fold's test rows, mean and confounds. None for a wide table."""
+        if self.n_variables > self.n_rows:
+            return None
+        total = self.values.T @ self.values
         grams = np.empty((len(self.folds.tests), *total.shape))
-        for fold, effects in enumerate(self.folds.effects(self.columns)):
-            test = self.columns[:, self.folds.tests[fold]]
-            grams[fold] = (total - test @ test.T) * self.folds.train[fold].max() ** 2
-            grams[fold] -= effects @ effects.T
+        for fold, effects in enumerate(self.folds.effects(self.values.T)):
+            test = self.values[self.folds.tests[fold]]
+            scale = self.folds.train[fold].max()
+            removed = np.vstack([test, effects.T / scale])
+            np.subtract(total, removed.T @ removed, out=grams[fold])
+            grams[fold] *= (scale / self.unit) ** 2
         return grams
 
-    def cross(self, training: Floats) -> Floats:
-        """Covariances (folds, k, p) of the variables with (folds, k, n) from `Folds.training`."""
-        rows = (training * self.folds.train).reshape(-1, self.n_rows)
-        return (rows @ self.columns.T).reshape(len(training), -1, self.n_variables)
+    def cross(self, targets: Floats) -> Floats:
+        """Exact covariances (folds, q, p) with targets (folds, q, n) from `Folds.training`."""
+        return _times(targets * (self.folds.train / self.unit), self.values)
 
     def is_saturated(self, weights: Weights) -> bool:
         """Whether the weights select as many variables as there are rows, or nearly all."""
         return bool(weights.n_selected >= min(self.n_rows, 0.9 * self.n_variables))
 
     def training_scores(self, weights: Weights) -> Floats:
-        return self.folds.training(self._combine(weights, self.columns[None]))
+        return self.folds.training(self._combine(weights, self.columns))
 
     def test_scores(self, weights: Weights) -> Floats:
         return self._combine(weights, self.test_columns)
@@ -93,60 +131,47 @@ class Table:
         if self.grams is not None:
             product = self._combine(weights, self.grams)
         else:
-            product = self.cross(self.training_scores(weights))
+            product = _times(self.training_scores(weights) * self.folds.train, self.columns.T)
         product[fold_index(product), :, weights.working] += self.ridge * weights.values.mT
         return product
 
-    def within(self, working: Indices, shift: Floats) -> tuple[Operator, Operator]:
-        """Products with a working set's metric M, and with (M + diag(shift))⁻¹."""
-        ridge, shifted = self.ridge, self.ridge + shift
-        if self.grams is not None:
-            gram = np.stack(
-                [g.take(w, 0).take(w, 1) for g, w in zip(self.grams, working, strict=True)]
-            )
-        else:
+    def gram(self, working: Indices) -> Floats:
+        """G among each fold's working set."""
+        if self.grams is None:
             columns = self.folds.training(self.columns[working])
-            if working.shape[1] > self.n_rows:
-                return _through_rows(columns, ridge, shifted)
-            gram = columns @ columns.mT
-        inverse = _inverse(gram + shifted * np.eye(working.shape[1]))
-        return lambda values: values @ gram + ridge * values, lambda values: values @ inverse
+            return columns @ columns.mT
+        if working.shape[1] == self.n_variables:
+            return self.grams
+        return np.stack([g.take(w, 0).take(w, 1) for g, w in zip(self.grams, working, strict=True)])
 
-    def _combine(self, weights: Weights, stack: Floats) -> Floats:
-        """Weighted sums of the rows of (folds or 1, p, columns)."""
+    def within(self, working: Indices) -> Callable[[Floats], Floats]:
+        """The product with the metric among each fold's working set."""
+        if self.grams is not None:
+            gram = self.gram(working).astype(self.precision, copy=False)
+            return lambda values: _times(values, gram) + self.ridge * values
+        columns = self.columns if working.shape[1] == self.n_variables else self.columns[working]
+
+        def product(values: Floats) -> Floats:
+            scores = self.folds.training(_times(values, columns))
+            return _times(scores * self.folds.train, columns.mT) + self.ridge * values
+
+        return product
+
+    def _combine(self, weights: Weights, rows: Floats) -> Floats:
+        """Weighted sums of (p, columns), or of each fold's own (folds, p, columns)."""
         if 4 * weights.working.shape[1] > self.n_variables:  # copying would cost more
-            return weights.dense(self.n_variables) @ stack
-        return weights.values @ stack[fold_index(stack), weights.working]
+            return _times(weights.dense(self.n_variables), rows)
+        own = rows[weights.working] if rows.ndim == 2 else rows[fold_index(rows), weights.working]
+        return _times(weights.values, own)
 
 
-def _through_rows(columns: Floats, ridge: float, shifted: Floats) -> tuple[Operator, Operator]:
-    """With more variables than rows, Woodbury's identity leaves an n × n matrix to invert."""
-    root = np.sqrt(shifted)
-    columns /= root.mT
-    rows = np.ascontiguousarray(columns.mT)  # thin products are twice as fast untransposed
-    inverse = _inverse(rows @ columns + np.eye(columns.shape[2]))
-
-    def solve(values: Floats) -> Floats:
-        values = values / root
-        return (values - values @ columns @ inverse @ rows) / root
-
-    return lambda values: (values * root) @ columns @ rows * root + ridge * values, solve
-
-
-def _inverse(matrices: Floats) -> Floats:
-    """Of positive definite matrices, as the square of their inverse Cholesky factors."""
-    factor = _inverse_factor(matrices)
-    return factor.mT @ factor
-
-
-def _inverse_factor(matrices: Floats) -> Floats:
-    """By halves, since products are several times faster than LAPACK at these sizes."""
-    half = matrices.shape[1] // 2
-    if half <= 16:
-        return np.linalg.inv(np.linalg.cholesky(matrices))
-    factor = np.zeros_like(matrices)
-    first = factor[:, :half, :half] = _inverse_factor(matrices[:, :half, :half])
-    link = matrices[:, half:, :half] @ first.mT
-    second = factor[:, half:, half:] = _inverse_factor(matrices[:, half:, half:] - link @ link.mT)
-    factor[:, half:, :half] = -second @ (link @ first)
-    return factor
+def _times(vectors: Floats, matrix: Floats) -> Floats:
+    """(folds, k, a) times (a, b) or (folds, a, b), in the matrix's precision."""
+    vectors = vectors.astype(matrix.dtype, copy=False)
+    if vectors.shape[1] <= FEW_VECTORS and matrix.ndim == 3:
+        product = vectors[:, :, None] @ matrix[:, None]
+    else:
+        product = (
+            vectors.reshape(len(vectors) * vectors.shape[1], -1) if matrix.ndim == 2 else vectors
+        ) @ matrix
+    return product.reshape(*vectors.shape[:2], -1).astype(np.float64, copy=False)

@@ -1,0 +1,136 @@
+"""Two ways to solve the problem of `solver` on one working set.
+
+Gradient steps cost one product each, and a few dozen usually suffice. Collinear variables with no
+ridge can need thousands, so there ADMM takes over once the steps have cost as much as its inverse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmode.core.arrays import Floats
+from crossmode.core.sparse.table import Table, Weights, gather, inner, lengths
+from crossmode.core.statistics import ratio
+
+MOST_STEPS = 20_000
+# Above rank one, a check turns A by an SVD, which costs more than a step.
+STEPS_PER_CHECK = 3
+# The curvature that a gradient step assumes is a little above the last step's, and falls slowly.
+CURVATURE_MARGIN, CURVATURE_DECAY, LEAST_CURVATURE = 1.05, 0.85, 0.5
+RELAXATION = 1.7
+LEAST_SHIFT = 1e-5
+TINY = 1e-150
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    weights: Weights  # B
+    directions: Floats  # A, (folds, k, q)
+    curvature: Floats | float = 1.0  # of the loss, relative to the metric's diagonal
+
+
+def descend(
+    table: Table, cross: Floats, start: Point, threshold: Floats, tolerance: float
+) -> Point:
+    working = start.weights.working
+    diagonal = table.diagonal[working][:, None]
+    problem = _Problem(table, gather(cross, working), diagonal, threshold, tolerance)
+    if table.ridge or working.shape[1] > table.n_rows:
+        return problem.gradient_steps(start, MOST_STEPS)[0]
+    point, settled = problem.gradient_steps(start, 1 + working.shape[1] // 2)
+    return point if settled else problem.admm(point)
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    table: Table
+    cross: Floats  # (folds, q, m)
+    diagonal: Floats  # (folds, 1, m)
+    threshold: Floats
+    tolerance: float
+
+    def gradient_steps(self, start: Point, most: int) -> tuple[Point, bool]:
+        """FISTA with adaptive restarts and step sizes. Also, whether it has converged."""
+        working, values = start.weights.working, start.weights.values
+        directions, curvature = start.directions, start.curvature
+        metric, target = self.table.within(working), aimed(directions, self.cross)
+        product, age, settled = metric(values), np.zeros_like(self.threshold), False
+        ahead, product_ahead = values, product
+        for count in range(most):
+            stiffness = curvature * self.diagonal
+            free = ahead + (target - product_ahead) / stiffness
+            new = shrunk(free, self.threshold / stiffness)
+            # The product grows by that of each move, so its rounding error fades with the moves.
+            moved = new - values
+            gained = metric(moved)
+            values, product = new, product + gained
+            step, bend = values - ahead, product - product_ahead
+            push = stiffness * step
+            seen = CURVATURE_MARGIN * inner(step, bend) / (inner(step, push) + TINY)
+            curvature = np.maximum(curvature * np.maximum(seen, CURVATURE_DECAY), LEAST_CURVATURE)
+            age = (age + 1) * (inner(push, moved) >= 0)
+            momentum = age / (age + 1)
+            ahead, product_ahead = values + momentum * moved, product + momentum * gained
+            if values.shape[1] == 1 or count % STEPS_PER_CHECK == 0:
+                directions, last = turned(directions, ahead, self.cross), target
+                target = aimed(directions, self.cross)
+                if settled := self._allows(bend - push + last - target):
+                    break
+        return Point(Weights(working, values), directions, curvature), settled
+
+    def admm(self, start: Point) -> Point:
+        """The alternating direction method of multipliers, for a table with no ridge."""
+        working, values, directions = start.weights.working, start.weights.values, start.directions
+        gram, shift = self.table.gram(working), self._shift(values)
+        inverse = np.linalg.inv(gram + shift * np.eye(working.shape[1]))
+        cut, target = self.threshold / shift, aimed(directions, self.cross)
+        dual = (target - values @ gram) / shift
+        dual -= shrunk(dual, cut)
+        for _ in range(MOST_STEPS // STEPS_PER_CHECK):
+            for _ in range(STEPS_PER_CHECK):
+                dual += RELAXATION * (target + shift * (values - dual)) @ inverse
+                dual += (1 - RELAXATION) * values
+                values = shrunk(dual, cut)
+                dual -= values
+            directions = turned(directions, values, self.cross)
+            target = aimed(directions, self.cross)
+            # shift · dual is a subgradient of the penalty.
+            if self._allows(values @ gram - target + shift * dual):
+                break
+        return Point(Weights(working, values), directions, start.curvature)
+
+    def _allows(self, violation: Floats) -> bool:
+        return bool((lengths(violation) <= self.tolerance * self.threshold).all())
+
+    def _shift(self, values: Floats) -> Floats:
+        """ADMM's ρ for each variable: near the penalty's own curvature, λ / ‖Bⱼ‖."""
+        count = values.any(axis=1, keepdims=True).sum(axis=2, keepdims=True)
+        share = ratio(self.threshold * count, 2 * inner(lengths(values), self.diagonal), 1)
+        return np.clip(share, LEAST_SHIFT, 1) * self.diagonal
+
+
+def shrunk(values: Floats, cut: Floats) -> Floats:
+    """Each variable's weights, shortened by `cut` or to zero."""
+    if values.shape[1] == 1:
+        return values - np.minimum(np.maximum(values, -cut), cut)
+    cut = cut + TINY
+    return values * (1 - cut / np.maximum(lengths(values), cut))
+
+
+def aimed(directions: Floats, cross: Floats) -> Floats:
+    """A C. At full rank A stays the identity."""
+    return cross if directions.shape[1] == cross.shape[1] else directions @ cross
+
+
+def turned(directions: Floats, values: Floats, cross: Floats) -> Floats:
+    """The best A for given weights: the orthonormal matrix nearest to B Cᵀ."""
+    if directions.shape[1] == cross.shape[1]:
+        return directions
+    covariance = values @ cross.mT
+    # A trace of the old directions settles those that the weights leave free.
+    covariance += (1e-8 * np.sqrt(inner(covariance, covariance)) + TINY) * directions
+    if directions.shape[1] == 1:
+        return covariance / np.sqrt(inner(covariance, covariance))
+    left, _, right = np.linalg.svd(covariance, full_matrices=False)
+    nearest: Floats = left @ right
+    return nearest
