@@ -13,7 +13,7 @@ from tests.support.report_cases import (
     predict,
     result_of,
 )
-from tests.support.studies import dataset_of, run_job
+from tests.support.studies import dataset_of, run_job, subject_ids
 
 
 def finding_of(case):
@@ -48,7 +48,7 @@ def methods_of(result):
         ("cca", "found", "between the voxels and the scores, beyond the confounds"),
         ("pca", "found", "One component shows structure"),
         ("pls_da", "found", "between the classes"),
-        ("task_pls", "found", "between the cells of the design"),
+        ("task_pls", "found", "between the conditions within a group"),
         ("contrast_pls", "found", "One contrast shows"),
     ],
 )
@@ -229,3 +229,27 @@ def test_the_methods_say_that_missing_measurements_were_filled():
     text = methods_of(run_job(predict("gappy"), **datasets(), gappy=dataset_of(values)))
     assert "Missing measurements were filled with means" in text
     assert "Missing" not in methods_of(result_of("predict null"))
+
+
+def test_a_label_that_the_headline_counts_is_named_however_many_come_before_it():
+    labels = {f"l{number}": ["a", "b"] * 45 for number in range(16)}
+    labels["diagnosis"] = datasets()["scores"].cells("diagnosis")
+    finding = finding_for(predict(y=labels), scores=dataset_of(labels))
+    assert "classifies diagnosis" in finding.paragraphs[0]
+    assert finding.listings[0].rows[0]["Label"] == "diagnosis"
+
+
+@pytest.mark.parametrize(
+    ("centring", "verdict", "compared"),
+    [
+        ("within_group", "none", "between the conditions within a group"),
+        ("interaction", "none", "between the conditions that depends on the group"),
+        ("within_condition", "found", "between the groups within a condition"),
+        ("grand", "found", "between the cells of the design"),
+    ],
+)
+def test_a_difference_that_the_centring_removed_is_not_called_absent(centring, verdict, compared):
+    values = np.random.default_rng(0).normal(size=(180, 12)) + 3 * (np.arange(180) % 3)[:, None]
+    task = dataset_of(values, subject_ids(90) * 2, condition=["rest"] * 90 + ["task"] * 90)
+    finding = finding_for(SPECS["task_pls"] | {"centring": centring, "bootstraps": 0}, task=task)
+    assert (finding.verdict, compared in finding.headline) == (verdict, True)

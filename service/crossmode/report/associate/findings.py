@@ -23,6 +23,13 @@ from crossmode.report.wording import (
 )
 
 FEWEST_LISTED, MOST_LISTED, MOST_NAMED = 5, 20, 4
+# What is left to find among groups and conditions, after each centring.
+COMPARED = {
+    "within_group": "the conditions within a group",
+    "within_condition": "the groups within a condition",
+    "interaction": "the conditions that depends on the group",
+    "grand": "the cells of the design",
+}
 
 
 def finding(result: Result) -> Finding:
@@ -43,7 +50,7 @@ def _effect(evidence: Evidence) -> str:
         return f"a difference in {x} between the classes"
     cells = "the groups" if spec.groups else "the conditions"
     if spec.groups and spec.conditions:
-        cells = "the cells of the design"
+        cells = COMPARED[spec.centring or "grand"]
     if evidence.compares_means:
         return f"a difference in {x} between {cells}"
     if spec.method == "multiblock_pls":

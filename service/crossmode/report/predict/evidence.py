@@ -100,8 +100,9 @@ class Evidence:
 
     @cached_property
     def labels(self) -> list[Row]:
-        """The lead model's rows of `class_summary`."""
-        return self.rows("class_summary").where(model=self.lead).records() if self.classes else []
+        """The lead model's rows of `class_summary`, those that it predicts first."""
+        rows = self.rows("class_summary").where(model=self.lead).records() if self.classes else []
+        return sorted(rows, key=lambda row: self.label_support(row) != "yes")
 
     @cached_property
     def _classes_present(self) -> dict[str, Floats]:

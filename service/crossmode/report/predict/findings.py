@@ -225,7 +225,7 @@ def _score_table(evidence: Evidence) -> Listing | None:
 def _label_table(evidence: Evidence) -> Listing | None:
     if not evidence.classes:
         return None
-    labels = list(evidence.classes)[:MOST_LISTED]
+    labels = [row["target"] for row in evidence.labels[:MOST_LISTED]]
     rows = evidence.rows("class_summary").where(target=labels).records()
     rows.sort(key=lambda row: labels.index(row["target"]))
     cells = [
