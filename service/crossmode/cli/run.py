@@ -178,8 +178,8 @@ def _write_maps(result: "Result", folder: ResultFolder) -> None:
 
     if result.geometry is None:
         print_notices(["X is a plain table, or comes from several blocks, so it has no maps."])
-    elif weights := result.tables.get("x_weights"):
-        for component in weights["component"].unique().to_pylist():
+    elif "x_weights" in result.tables:
+        for component in result.tables["x_weights"]["component"].unique().to_pylist():
             file = component_weights(result, component, "loading")
             folder.write(f"maps/component-{component}{file.suffix}", [file.content])
     else:
