@@ -146,6 +146,34 @@ def test_one_column_and_more_scores_than_subjects_work(method, n, p, q):
     assert -1 <= tables["components"]["cv_correlation"][0].as_py() <= 1
 
 
+@pytest.mark.parametrize(
+    ("fields", "draws"),
+    [({}, 200), ({"cv": {"splits": 3}}, 250), ({"cv_permutations": 30}, 30), ({"cv": None}, None)],
+)
+def test_held_out_scores_are_tested_unless_cv_is_null(fields, draws):
+    result = run_job(spec_of("pls", permutations=250, bootstraps=0, **fields), **datasets())
+    assert result.provenance.spec["cv_permutations"] == draws
+    assert result.tables["components"]["cv_p_value"][0].as_py() == (draws and 1 / (draws + 1))
+
+
+def test_too_few_subjects_for_the_default_cv_leave_it_out_and_say_so():
+    few = datasets(X[:4], Y[:4])
+    result = run_job(spec_of("pls"), **few)
+    assert result.provenance.spec["cv"] is None
+    assert any("no cross-validation. Too few subjects" in notice for notice in result.notices)
+    with pytest.raises(InvalidInputError, match="Too few subjects"):
+        plan_job(spec_of("pls", cv={"splits": 2}), **few)
+
+
+def test_subjects_are_held_out_where_the_sites_are_also_a_confound():
+    spec = spec_of("pls", clusters=label("group"), bootstraps=0, **GROUP_CONFOUND)
+    roles = run_job(spec | {"cv": {"splits": 4}}, **datasets()).tables["splits"]["role"]
+    held_out = np.reshape(roles.to_pylist(), (4, N)) == "test"
+    assert [set(GROUP[rows]) for rows in held_out] == [{0, 1, 2}] * 4
+    with pytest.raises(InvalidInputError, match="held out whole"):
+        plan_job(spec | {"cv": {"scheme": "leave_one_out"}}, **datasets())
+
+
 def test_groups_of_two_are_tested_exactly():
     labels = dataset_of({"group": ["a", "a", "b", "b"]})
     result = run_job(spec_of("task_pls"), x=dataset_of(X[:4]), labels=labels)
@@ -239,13 +267,14 @@ def test_real_atlas_tables_sort_edges_into_network_blocks(shared_data, atlas, na
     assert sum(block["n_variables"] for block in blocks.values()) == len(rows)
 
 
-def test_a_network_table_may_list_plain_variables():
-    atlas = dataset_of({"variable": ["v0", "v1", "v2"], "network": ["a", "a", "b"]}, ids=None)
+@pytest.mark.parametrize("name", ["network", "lobe"])
+def test_a_network_table_may_list_plain_variables(name):
+    atlas = dataset_of({"variable": ["v0", "v1", "v2"], name: ["a", "a", "b"]}, ids=None)
     result = run_job(
         spec_of("pls", networks={"dataset": "atlas"}, components=1), **datasets(atlas=atlas)
     )
     assert result.tables["network_weights"]["n_variables"].to_pylist() == [2, 1]
-    assert any("'v3'" in notice and "no network" in notice for notice in result.notices)
+    assert any("'v3'" in notice and "want of a network" in notice for notice in result.notices)
 
 
 def test_confounds_are_removed_from_both_sides():
@@ -293,6 +322,7 @@ REFUSALS = [
     ("contrast_pls", {"contrasts": [[1, 1, 0]]}, {}, "must sum to 0"),
     ("seed_pls", {"seeds": ["absent"]}, {}, "'absent' matches no column"),
     ("cca", {"alpha": 0}, {}, "fits any data perfectly"),
+    ("pca", {"cv": {"splits": 3}}, {}, "does not take `cv`"),
     ("cca", GROUPS, {}, "does not take `groups`"),
     ("pls", {"y": None}, {}, "needs `y`"),
     ("pls", {"components": 5}, {}, "at most 4"),

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from crossmode.core.association import bootstrap, stability
+from crossmode.core.association import bootstrap, pca, rearrangement, rescaling, stability
 from crossmode.core.association.algebra import largest_singular_value
 from crossmode.core.association.cca import Canonical
+from crossmode.core.association.fit import Weights
 from crossmode.core.association.pca import Principal
 from crossmode.core.association.pipeline import Inference, associate, null_model
 from crossmode.core.association.pls import Contrasts, Multiblock, Task
@@ -169,17 +170,68 @@ def test_loadings_are_replicated_from_each_resamples_own_components(name, p, n_c
     np.testing.assert_allclose(found.bootstrap.networks.p_value, expected, rtol=1e-6)
 
 
-def test_tiles_rounds_and_single_precision_leave_the_bootstrap_as_it_is(monkeypatch):
-    data = Slow.draw(110, 3, groups=2)
-    plan, _ = data.bootstrap(150, block_of=np.arange(110) // 20)
+@pytest.mark.parametrize("p", [30, 110])
+def test_tiles_batches_and_single_precision_leave_the_bootstrap_as_it_is(monkeypatch, p):
+    data = Slow.draw(p, 3, groups=2)
+    plan, _ = data.bootstrap(150, block_of=np.arange(p) // 20)
     whole = data.fast(Variant(), bootstrap=plan).bootstrap
-    for name, value in (("TILE_COLUMNS", 32), ("ROUND_CELLS", 1), ("SINGLE_PRECISION_FROM", 0)):
-        monkeypatch.setattr(bootstrap, name, value)
+    for module, name, value in (
+        (bootstrap, "TILE_COLUMNS", 8),
+        (bootstrap, "BATCH_REPLICATES", 1),
+        (bootstrap, "ROUND_CELLS", 1),
+        (rescaling, "PICKING_FROM", 1),
+        (bootstrap, "SINGLE_PRECISION_FROM", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
         cut = data.fast(Variant(), bootstrap=plan).bootstrap
         for side in ("x", "y", "networks"):
             for column in ("bootstrap_ratio", "loading_ratio", "cross_loading_low"):
                 ours, theirs = (getattr(getattr(each, side), column) for each in (cut, whole))
                 np.testing.assert_allclose(ours, theirs, rtol=1e-6 if value else 1e-5, atol=1e-7)
+
+
+def test_single_precision_bears_an_outlier_a_rare_value_and_tiny_units(monkeypatch):
+    data = Slow.draw(110, 0, groups=2)
+    data.x[0, 0], data.x[:, 1], data.x[:, 2] = 1e6, np.arange(N) < 2, 1e-25 * data.x[:, 2]
+    plan, resamples = data.bootstrap()
+    monkeypatch.setattr(bootstrap, "SINGLE_PRECISION_FROM", 0)
+    found = data.fast(Variant(), bootstrap=plan)
+
+    def relation(drawn):
+        with np.errstate(invalid="ignore", divide="ignore"):
+            blocks = [correlations(drawn.y[rows], drawn.x[rows]) for rows in drawn.members]
+        return np.nan_to_num(np.vstack(blocks))
+
+    solution = found.solution
+    replicates = [relation(data.take(rows)).T @ solution.y.salience for rows in resamples]
+    expected = solution.x.salience * solution.singular[:2] / np.std(replicates, 0, ddof=1)
+    np.testing.assert_allclose(found.bootstrap.x.bootstrap_ratio, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("variant", [Variant(), VARIANTS["multiblock"], Canonical(alpha=50)])
+@pytest.mark.parametrize("unit", [1, 1e-20])
+def test_single_precision_leaves_the_nulls_as_they_are(monkeypatch, variant, unit):
+    data = Slow.draw(110, 3, groups=1 if isinstance(variant, Canonical) else 2)
+    data, families = (
+        replace(data, x=data.x * unit),
+        Dependence.of(np.arange(N), [np.arange(N) % 40]),
+    )
+    model = null_model(variant, data.sample(variant), families, 20, seed=0)
+    double = data.fast(variant, null_model=model).significance.null
+    monkeypatch.setattr(rearrangement, "SINGLE_PRECISION_FROM", 0)
+    single = data.fast(variant, null_model=model).significance.null
+    np.testing.assert_allclose(single, double, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("z", "z_spread"), [(0, 0.1), (0.6, 0.15), (-2.7, 0.6)])
+def test_a_loadings_interval_holds_about_95_percent_of_its_replicates(z, z_spread):
+    replicates = np.tanh(np.random.default_rng(0).normal(z, z_spread, 20_000))
+    weights, spread = Weights(*np.full((3, 1, 1), np.tanh(z))), np.full((1, 1), replicates.std())
+    plan = BootstrapPlan(Bootstraps.of(FREE, 500, 0), FREE.unit)
+    rule = stability.StabilityRule(plan, np.array([True]))
+    found = rule.of(weights, weights.salience, {"loading": spread}, 500, np.array([True]))
+    inside = (found.loading_low < replicates) & (replicates < found.loading_high)
+    assert 0.94 < inside.mean() < 0.985
 
 
 def test_moments_of_single_precision_replicates_keep_a_tiny_spread():
@@ -290,8 +342,19 @@ def test_pca_is_the_svd_of_standardised_x(p):
     np.testing.assert_allclose(np.abs(found.x.salience), np.abs(u[:2].T), atol=1e-9)
 
 
-def test_shuffling_very_wide_x_in_sets_gives_the_null_of_shuffling_every_column():
-    data = Slow.draw(8 * N, 0)
+@shapes
+def test_pca_replicates_from_lanczos_are_those_of_a_full_decomposition(monkeypatch, p):
+    data = Slow.draw(max(p, 20), 3)
+    plan, _ = data.bootstrap()
+    full = data.fast(Principal(), 1, bootstrap=plan).bootstrap.x.loading_ratio
+    monkeypatch.setattr(pca, "FEWEST_FOR_LANCZOS", 0)
+    found = data.fast(Principal(), 1, bootstrap=plan).bootstrap.x.loading_ratio
+    np.testing.assert_allclose(found, full, rtol=1e-6)
+
+
+@pytest.mark.parametrize("p", [2, 20, 110, 8 * N])
+def test_dealing_out_orders_gives_the_null_of_shuffling_every_column_anew(p):
+    data = Slow.draw(p, 0)
     model = null_model(Principal(), data.sample(Principal()), FREE, 150, seed=0)
     ours = data.fast(Principal(), null_model=model).significance.null[:, 0]
     rng, z = np.random.default_rng(0), data.within(data.x)

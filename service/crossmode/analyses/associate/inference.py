@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossmode.analyses.associate.index_tables import read_indices
+from crossmode.analyses.associate.methods import METHODS
 from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import design_splits, independent_units
@@ -29,6 +30,8 @@ from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
 DEFAULT_FOLDS = 5
+# Each of these refits every fold, so the test that nobody asked for gets fewer of them.
+USUAL_CV_PERMUTATIONS = 200
 FEWEST_HALF_ROWS = 3
 
 
@@ -47,19 +50,16 @@ class Planner:
         spec = self.spec
         self._describe_clusters()
         model, splits = self._null_model(), self._splits()
-        inference = Inference(
+        return Inference(
             null_model=model,
             test=spec.test,
             level=spec.level,
             components=spec.components,
             bootstrap=self._bootstrap(block_of),
             splits=splits,
-            held_out_model=model,
+            held_out_model=self._held_out_model(model) if splits else None,
             halves=self._halves(),
         )
-        if splits and model and spec.test != "sequential" and self.variant.flips:
-            return replace(inference, held_out_model=self._draws(len(model.draws), "sequential"))
-        return inference
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -130,6 +130,23 @@ class Planner:
             )
         return model
 
+    def _held_out_model(self, model: NullModel | None) -> NullModel | None:
+        spec = self.spec
+        if "cv_permutations" not in METHODS[spec.method].takes:
+            return None
+        if (count := spec.cv_permutations) is None:
+            count = self.filled.get("permutations", spec.permutations)
+            count = min(count, USUAL_CV_PERMUTATIONS) if spec.usual_cv else count
+        self.filled["cv_permutations"] = self._counted("cv_permutations", count)
+        # A classical test permutes where held-out scores need signs flipped.
+        if (
+            model
+            and spec.permutation_indices
+            and not (self.variant.flips and spec.test != "sequential")
+        ):
+            return replace(model, draws=GivenDraws(model.draws.take(slice(count))))
+        return self._draws(count, "sequential")
+
     def _bootstrap(self, block_of: Indices | None) -> BootstrapPlan | None:
         spec = self.spec
         draws: BootstrapDraws
@@ -155,12 +172,25 @@ class Planner:
     def _splits(self) -> list[Split]:
         if (cv := self.spec.cv) is None:
             return []
+        subjects = self.study.subjects
+        units = independent_units(subjects)
         if cv.scheme in (None, "kfold") and not (cv.splits or cv.test_fraction or cv.folds):
-            folds = min(DEFAULT_FOLDS, int(independent_units(self.study.subjects).max()) + 1)
+            folds = min(DEFAULT_FOLDS, int(units.max()) + 1)
             cv = cv.model_copy(update={"scheme": "kfold", "splits": max(folds, 2)})
-        self.filled["cv"], splits = design_splits(
-            cv, self.study.subjects, self.spec.seed, self.limits, self.strata
-        )
+        if cv.scheme != "leave_one_out" and units is subjects.subject:
+            # Clusters that are also confounds bind the permutations, and subjects are held out.
+            factors = subjects.factors.items()
+            others = {role: each for role, each in factors if not role.startswith("clusters")}
+            subjects = replace(subjects, factors=others)
+        try:
+            self.filled["cv"], splits = design_splits(
+                cv, subjects, self.spec.seed, self.limits, self.strata
+            )
+        except InvalidInputError as error:
+            if not self.spec.usual_cv:
+                raise
+            self.notices.append(f"There is no cross-validation. {error.detail}")
+            self.filled["cv"], splits = None, []
         return splits
 
     def _halves(self) -> list[Split]:

@@ -21,6 +21,7 @@ from crossmode.errors import InvalidInputError, listing
 
 CELLS = ("groups", "conditions")
 OWN_DRAWS = ("permutation_indices", "bootstrap_indices")
+HELD_OUT = ("cv", "cv_permutations")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def _principal(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choic
         raise InvalidInputError(
             f"`pca` has no Y to permute, so it has no '{spec.test}' test. Remove `test`.", "test"
         )
-    return Choice(Principal(scale=spec.scale), {})
+    return Choice(Principal(scale=spec.scale), {"cv": None})
 
 
 def _task(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
@@ -144,10 +145,10 @@ def _sparse(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
 
 SPARSE = ("bootstrap_indices", "cv", *CELLS, "penalty", "y_penalty")
 REDUCTIONS = ("x_reduction", "y_reduction", "alpha", "alpha_y")
-USUAL = (*OWN_DRAWS, "cv", "y")
+USUAL = (*OWN_DRAWS, *HELD_OUT, "y")
 METHODS = {
     "pls": Method(_behaviour, ("y",), (*USUAL, *CELLS)),
-    "seed_pls": Method(_behaviour, ("seeds",), (*OWN_DRAWS, "cv", *CELLS)),
+    "seed_pls": Method(_behaviour, ("seeds",), (*OWN_DRAWS, *HELD_OUT, *CELLS)),
     "task_pls": Method(_task, (), (*USUAL, *CELLS, "centring")),
     "contrast_pls": Method(_contrasts, ("contrasts",), (*USUAL, *CELLS)),
     "multiblock_pls": Method(_task, ("y",), (*USUAL, *CELLS, "centring")),
@@ -166,7 +167,7 @@ def check_fields(spec: AssociateSpec) -> None:
         raise InvalidInputError(f"The method '{spec.method}' needs `{lacking[0]}`.", lacking[0])
     particular = {field for other in METHODS.values() for field in (*other.needs, *other.takes)}
     for field in sorted(particular.difference(method.needs, method.takes)):
-        if getattr(spec, field) is not None:
+        if getattr(spec, field) not in (None, AssociateSpec.model_fields[field].default):
             users = [name for name, other in METHODS.items() if field in other.needs + other.takes]
             raise InvalidInputError(
                 f"The method '{spec.method}' does not take `{field}`, which is for "

@@ -54,7 +54,7 @@ def network_blocks(table: NetworkTable, names: list[str], catalogue: Catalogue) 
             "networks",
         )
     if unplaced := [region for region in regions if network.get(region, -1) < 0]:
-        notices.append(f"{listing(unplaced)} have no network, and are left out of the averages.")
+        notices.append(f"Left out of the averages, for want of a network: {listing(unplaced)}.")
     is_edge = np.array([len(each) == 2 for each in ends])
     width = len(networks.levels) + 1
     codes = np.minimum(first, last) * width + np.where(is_edge, np.maximum(first, last) + 1, 0)
@@ -83,6 +83,10 @@ def _networks(atlas: Dataset, table: NetworkTable, columns: list[str]) -> Cells:
         found = [SCHAEFER_NAME.match(cell or "") for cell in atlas.cells(column)]
         if any(found):
             return [match[1] if match else None for match in found]
+    # Regions have a row each, so a lone column of text that repeats itself names their networks.
+    texts = [cells for cells in atlas.labels.text.values() if len(set(cells)) < len(cells)]
+    if len(texts) == 1:
+        return texts[0]
     raise InvalidInputError(
         f"It is unclear which of the network table's columns, {listing(columns)}, holds the "
         "networks. Set `network_column`.",

@@ -176,7 +176,7 @@ def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant, count: in
         # The test holds the fits of all its blocks, which together are twice the rows.
         return WORKING_BYTES + 3 * peak_bytes(n_rows, p, terms)
     width = min(height, p)
-    factors = height * width * (2 if spec.cv else 1) + 8 * width**2
+    factors = 2 * height * width + 8 * width**2
     designs = 8 * height * terms + 4 * terms * width
     per_variable = 24 * count + 2 * (cells.count + study.sample.confounds.values.shape[1] + 1)
     resamples = 2 * spec.bootstraps * 3 * terms * count + 4 * spec.permutations * min(terms, width)

@@ -69,8 +69,10 @@ class AssociateSpec(AnalysisSpec):
     """Turn off to bootstrap the saliences alone, which is faster and gives no p-values."""
     variable_test: Literal["cross_loading", "loading"] = "cross_loading"
     """What each variable's p-value tests. `loading` reproduces published work, and is liberal."""
-    cv: CrossValidation | None = None
-    """Correlate the scores of held-out subjects, and test that. Off by default; `{}` is 5 folds."""
+    cv: CrossValidation | None = CrossValidation()
+    """Correlate the scores of held-out subjects, in 5 folds by default. null turns it off."""
+    cv_permutations: Count | None = None
+    """The null draws that test `cv`: `permutations`, but at most 200 for the default `cv`."""
     split_half: Count = 0
     """How many times to fit two halves of the subjects and compare their saliences."""
     networks: NetworkTable | None = None
@@ -99,6 +101,11 @@ class AssociateSpec(AnalysisSpec):
     """Your own bootstrap samples. They replace `bootstraps`."""
     bootstrap_includes_sample: bool = False
     """Count the sample itself as one more replicate, as Rotman's behaviour PLS does."""
+
+    @property
+    def usual_cv(self) -> bool:
+        """Nothing was asked of `cv`, so it may be left out where the data do not allow it."""
+        return self.cv == CrossValidation()
 
     def labels(self) -> dict[str, Label]:
         cells = {"groups": self.groups, "conditions": self.conditions}

@@ -81,19 +81,20 @@ def largest_singular_value(matrices: Floats) -> Floats:
     return np.sqrt(np.maximum(largest_eigenvalue(small_gram(matrices)), 0))
 
 
-def largest_eigenvalue(grams: Floats) -> Floats:
+def largest_eigenvalue(grams: Reals) -> Floats:
     """(draws, 1). Large matrices are first reduced, all at once, by Lanczos' recurrence."""
     count, size, _ = grams.shape
     if size > 2 * LANCZOS_STEPS:
-        reduced = np.zeros((count, LANCZOS_STEPS + 1, LANCZOS_STEPS))
+        reduced = np.zeros((count, LANCZOS_STEPS + 1, LANCZOS_STEPS), grams.dtype)
         start = generator(0, "Lanczos").normal(size=size)
-        vector, previous = np.tile(start / np.linalg.norm(start), (count, 1)), np.zeros(1)
+        vector = np.tile(start / np.linalg.norm(start), (count, 1)).astype(grams.dtype)
+        previous = np.zeros_like(vector)
         for step in range(LANCZOS_STEPS):
-            product = (grams @ vector[..., None])[..., 0] - previous
-            reduced[:, step, step] = np.vecdot(product, vector)
-            product -= reduced[:, step, step, None] * vector
-            reduced[:, step + 1, step] = np.sqrt(np.vecdot(product, product))
+            image = (grams @ vector[..., None])[..., 0] - previous
+            reduced[:, step, step] = np.vecdot(image, vector)
+            image -= reduced[:, step, step, None] * vector
+            reduced[:, step + 1, step] = np.sqrt(np.vecdot(image, image))
             length = reduced[:, step + 1, step, None]
-            vector, previous = product / np.where(length > 0, length, 1), length * vector
+            vector, previous = image / np.where(length > 0, length, 1), length * vector
         grams = reduced[:, :-1]
     return np.asarray(np.linalg.eigvalsh(grams)[:, -1:], dtype=np.float64)

@@ -30,14 +30,14 @@ from crossmode.core.association.tile_replicates import (
 from crossmode.core.parallel import Work
 from crossmode.core.tiles import spans
 
-# A batch makes about this many replicates of each kind from a tile, so that they stay in cache.
-BATCH_REPLICATES = 2**17
+# A batch makes about this many replicates from a tile, so that they stay in cache.
+BATCH_REPLICATES = 2**19
 SHORTEST_BATCH = 16
 # The cells that refitting a batch may take, and those of the batches that are held at once.
 BATCH_CELLS, ROUND_CELLS = 2**21, 2**24
 # From this many rows × columns × resamples, the products with X run in single precision. That
 # moves a ratio by a millionth, where Monte Carlo error moves it by 3%.
-SINGLE_PRECISION_FROM = 2**32
+SINGLE_PRECISION_FROM = 2**28
 TILE_COLUMNS, TILE_CELLS = 512, 2**20
 
 
@@ -178,7 +178,7 @@ def _batch_size(resampler: Resampler, tile_width: int) -> tuple[int, int]:
     kinds = count + (count + len(resampler.crossed)) * resampler.loadings
     cells = n_rows * (kinds + 2 + fit.sample.y.shape[1] + fit.source.adjustment.coding.rank)
     refit = max(cells, n_rows * len(fit.relation.layout), fit.variant.whitens * rank**2 // 2)
-    cached = max(SHORTEST_BATCH, BATCH_REPLICATES // (count * tile_width))
+    cached = max(SHORTEST_BATCH, BATCH_REPLICATES // (kinds * tile_width))
     # Beside a large factor, a batch may take a quarter as much.
     held = max(BATCH_CELLS, n_rows * rank // 4) // refit
     return max(1, min(cached, held, LONGEST_BATCH)), cells

@@ -4,6 +4,7 @@ A resample is a vector of counts, so its means, variances and confound fits are 
 """
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 from typing import Literal, Self
 
 import numpy as np
@@ -34,9 +35,10 @@ class Block:
     freedom: Reals  # (1,)
     basis: Reals  # (rank, rows): the confounds, centred in the block, times the counts
     gram: Reals  # (rank, rank)
-    weights: dict[Kind, Reals]  # (k, rows), or (k, drawn rows and then padding)
+    weights: Reals  # (k, rows) or, with `drawn`, (k, those rows and then padding)
     drawn: list[Indices] | None
-    overlaps: dict[Kind, Reals]  # (k, rank): the weights' products with the confounds
+    # (k, rank): the weights' products with the confounds, unless they are free of them.
+    overlaps: Reals | None
     # (terms, rows + rank): this cell's columns of D, if needed, then minus their overlaps.
     design: Reals
 
@@ -45,7 +47,7 @@ class Block:
         cls,
         counts: Floats,
         basis: Floats,
-        weights: dict[Kind, Floats],
+        weights: Floats,
         design: Floats,
         adjusted: bool,
         precision: Precision,
@@ -53,35 +55,33 @@ class Block:
         """`weights` include the counts and, if `adjusted`, are free of the confounds already."""
         sizes = np.maximum(counts.sum(axis=1, keepdims=True), 2)
         counted_basis, design = basis * counts[..., None], design * counts[..., None]
-        overlaps = {} if adjusted else {kind: basis.mT @ each for kind, each in weights.items()}
+        overlaps = None if adjusted or not basis.size else by_row(basis.mT @ weights, precision)
         drawn = None
-        if sum(each.shape[-1] for each in weights.values()) >= PICKING_FROM:
+        if weights.shape[-1] >= PICKING_FROM:
             drawn = [np.flatnonzero(each) for each in counts]
-            first = np.argsort(counts == 0, kind="stable")[:, : max(map(len, drawn)), None]
-            weights = {kind: np.take_along_axis(each, first, 1) for kind, each in weights.items()}
+            first = np.argsort(counts == 0, kind="stable")[:, : max(map(len, drawn))]
+            weights = weights[np.arange(len(first))[:, None], first]
         return cls(
             (counts / np.stack([sizes - 1, np.sqrt(sizes * (sizes - 1))])).astype(precision),
             (sizes - 1).astype(precision),
             by_row(counted_basis, precision),
             by_row(basis.mT @ counted_basis, precision),
-            {kind: by_row(each, precision) for kind, each in weights.items()},
+            by_row(weights, precision),
             drawn,
-            {kind: by_row(each, precision) for kind, each in overlaps.items()},
+            overlaps,
             by_row(np.concatenate([design, -basis.mT @ design], axis=1), precision),
         )
 
-    def products(self, piece: Reals) -> dict[Kind, Reals]:
-        """(resamples, k, width): the weights times the block's rows of a tile."""
+    def products(self, piece: Reals, effects: Reals) -> Reals:
+        """(resamples, k, width): the weights times the residuals of the block's rows of a tile."""
         if self.drawn is None:
-            return {kind: product(each, piece) for kind, each in self.weights.items()}
-        found = {
-            kind: np.empty((*each.shape[:2], piece.shape[1]), piece.dtype)
-            for kind, each in self.weights.items()
-        }
-        for resample, drawn in enumerate(self.drawn):
-            rows = piece.take(drawn, axis=0)
-            for kind, each in self.weights.items():
-                np.matmul(each[resample, :, : len(drawn)], rows, out=found[kind][resample])
+            found = product(self.weights, piece)
+        else:
+            found = np.empty((*self.weights.shape[:2], piece.shape[1]), piece.dtype)
+            for weights, drawn, out in zip(self.weights, self.drawn, found, strict=True):
+                np.matmul(weights[:, : len(drawn)], piece.take(drawn, axis=0), out=out)
+        if self.overlaps is not None:
+            found -= self.overlaps @ effects
         return found
 
     def scores(self, piece: Reals, effects: Reals, scaled: Reals) -> Reals:
@@ -108,6 +108,8 @@ class Block:
 @dataclass(frozen=True, eq=False)
 class Rescaling:
     blocks: list[Block]
+    # Where each kind lies among the blocks' weights.
+    kinds: dict[Kind, slice]
     # (resamples, rank, n): fits the confounds' slopes, where the blocks' own bases do not.
     slopes: Reals | None
 
@@ -124,15 +126,15 @@ class Rescaling:
         cells = adjustment.blocks(within)
         assert cells.counts is not None
         basis, single = adjustment.within_basis if within else adjustment.basis, cells.count == 1
-        weights = {
-            kind: adjustment.transposed(each, within) if single else cells.counted(each)
-            for kind, each in weights.items()
-        }
+        joined = np.concatenate(list(weights.values()), axis=-1)
+        joined = adjustment.transposed(joined, within) if single else cells.counted(joined)
+        edges = accumulate((each.shape[-1] for each in weights.values()), initial=0)
+        kinds = dict(zip(weights, starmap(slice, pairwise(edges)), strict=True))
         blocks = [
             Block.of(
                 cells.counts[:, rows],
                 basis[..., rows, :],
-                {kind: each[:, rows] for kind, each in weights.items()},
+                joined[:, rows],
                 design[:, rows],
                 single,
                 precision,
@@ -140,7 +142,7 @@ class Rescaling:
             for rows, design in zip(cells.members, designs, strict=True)
         ]
         slopes = None if within else by_row(cells.counted(adjustment.within_basis), precision)
-        return cls(blocks, slopes)
+        return cls(blocks, kinds, slopes)
 
     def replicates(
         self, pieces: list[Reals], saliences: Reals
@@ -151,17 +153,13 @@ class Rescaling:
         effects = sum(crossed[1:], crossed[0])
         if self.slopes is not None:
             effects = product(self.slopes, pieces[0])
-        found: dict[Kind, Reals] = {}
-        scores = []
+        found, scores = None, []
         for (block, piece), own in zip(pairs, crossed, strict=True):
             scales = block.inverse_spread(piece, effects, own)[:, None]
-            for kind, values in block.products(piece).items():
-                if block.overlaps and effects.size:
-                    values -= block.overlaps[kind] @ effects
-                values *= scales
-                if kind in found:
-                    values += found[kind]
-                found[kind] = values
+            values = block.products(piece, effects)
+            values *= scales
+            found = values if found is None else np.add(found, values, out=found)
             if block.design.size:
                 scores.append(block.scores(piece, effects, saliences * scales))
-        return found, scores
+        assert found is not None
+        return {kind: found[:, span] for kind, span in self.kinds.items()}, scores

@@ -134,8 +134,11 @@ class StabilityRule:
 
 
 def _loading_columns(loading: Floats, spread: Floats, freedom: Indices) -> dict[str, Floats]:
-    # The slope of Fisher's z carries the loading's spread onto that scale.
-    low, high = _interval(loading, spread / np.maximum(1 - loading**2, STEADY_TOLERANCE), freedom)
+    # The slope of Fisher's z carries the loading's spread onto that scale. Near ±1 the replicates
+    # are skewed, and their spread grows about as sinh of z's does, which is undone here.
+    tangent = spread / np.maximum(1 - loading**2, STEADY_TOLERANCE)
+    bend = np.maximum(4 * np.abs(loading), STEADY_TOLERANCE)
+    low, high = _interval(loading, np.arcsinh(bend * tangent) / bend, freedom)
     return {"loading_ratio": _over(loading, spread), "loading_low": low, "loading_high": high}
 
 

@@ -84,7 +84,7 @@ class Tile:
         scores = []
         for batch in batches:
             replicates, own = self._replicates(batch)
-            scores.append([product(replicates["salience"], self.saliences.T)] if square_v else own)
+            scores.append([replicates["salience"] @ self.saliences.T] if square_v else own)
             for kind, values in replicates.items():
                 if len(self.blocks) and kind != "salience":
                     block_sums[kind].append(product(values, self.membership))

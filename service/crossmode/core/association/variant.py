@@ -98,6 +98,7 @@ class Variant:
         inside = replace(whole, fixed=None)
         observed = inside.observed()[0]
         axes = signal_axes(observed, [inside], model.draws)
+        del whole, inside  # Each step holds a copy of F.
         saliences = observed.T @ axes
         if source.x.shape[1] > len(factor):
             saliences *= signal_shares(factor)[:, None]
