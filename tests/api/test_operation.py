@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select
 
-from crossmode.store import schema
+from crossmode.store import chunks, schema
 from tests.support.child_work import is_alive
 from tests.support.service import COMMAND, eventually
 from tests.support.small_study import FEATURES, IDS, Study, X, as_csv
@@ -58,14 +58,19 @@ def test_logs_carry_ids_and_no_data_and_deleted_data_leaves_the_disk(launch):
     assert server.logged(job_id=job["id"], message="A job has started.")
     assert "sub-0" not in server.log_path.read_text()
 
-    def files_with_an_id():
-        files = [path for path in server.home.rglob("*") if path.is_file()]
-        return {path.name for path in files if IDS[7].encode() in path.read_bytes()}
+    # Tables are stored compressed, so an id need not show in them as it is spelt.
+    with server.open_store() as store:
+        stored = chunks.read_bytes(store, f"{job['id']}/1/tables/predictions")
+    traces = IDS[7].encode(), stored[-200:-168]
 
-    assert any(name.startswith("crossmode.db") for name in files_with_an_id())
+    def files_with_data():
+        files = {path: path.read_bytes() for path in server.home.rglob("*") if path.is_file()}
+        return {path.name for path, data in files.items() if any(t in data for t in traces)}
+
+    assert any(name.startswith("crossmode.db") for name in files_with_data())
     for place in (f"jobs/{job['id']}", *(f"datasets/{d}" for d in (study.x, study.y, strangers))):
         api.delete(f"/v1/{place}").raise_for_status()
-    assert files_with_an_id() == set()
+    assert files_with_data() == set()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files")

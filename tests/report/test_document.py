@@ -1,4 +1,6 @@
+import json
 import re
+from html import unescape
 
 import pytest
 
@@ -26,3 +28,8 @@ def test_those_who_were_left_out_are_named_with_the_reason():
     )
     assert "used 88 subjects, and left out 2 of 90 rows" in section[0]
     assert re.search(r"missing &#39;age&#39;.*>2<.*s00000 and s00001", section[0], re.DOTALL)
+
+
+def test_the_spec_in_a_report_keeps_a_null_that_turns_a_default_off():
+    shown = re.search(r"<pre>(.*?)</pre>", render_report(result_of("pls untested")), re.DOTALL)
+    assert json.loads(unescape(shown[1]))["cv"] is None

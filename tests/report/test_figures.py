@@ -35,9 +35,9 @@ def filled_rows(axes):
         ("predict", "accuracy correlation predictions modes sweep-1 learning-curve"),
         ("classify", "confusion-1 confusion-2"),
         ("pls", "components scores held-out loadings-1 networks-1 edges-1"),
-        ("cca", "components scores loadings-1 slices-1"),
+        ("cca", "components scores held-out loadings-1 slices-1"),
         ("pls untested", "components scores loadings-1 signals-1"),
-        ("task_pls", "components scores design-scores loadings-1"),
+        ("task_pls", "components scores design-scores held-out loadings-1"),
     ],
 )
 def test_a_job_has_the_figures_that_its_spec_and_data_allow(case, names):

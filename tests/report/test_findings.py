@@ -253,3 +253,8 @@ def test_a_difference_that_the_centring_removed_is_not_called_absent(centring, v
     task = dataset_of(values, subject_ids(90) * 2, condition=["rest"] * 90 + ["task"] * 90)
     finding = finding_for(SPECS["task_pls"] | {"centring": centring, "bootstraps": 0}, task=task)
     assert (finding.verdict, compared in finding.headline) == (verdict, True)
+
+
+def test_too_few_held_out_permutations_neither_confirm_a_component_nor_refute_it():
+    finding = finding_for(associate(bootstraps=0, cv_permutations=9))
+    assert (finding.verdict, "eld-out" in finding.headline) == ("found", False)

@@ -120,7 +120,7 @@ SPECS = {
         networks={"dataset": "atlas"}, cv={}, split_half=5, colour_by=label("diagnosis")
     ),
     "pls null": associate("noise", cv={}),
-    "pls untested": associate("signals", y=["memory"], permutations=0, bootstraps=0),
+    "pls untested": associate("signals", y=["memory"], permutations=0, bootstraps=0, cv=None),
     "pls too few permutations": associate(permutations=9, bootstrap_loadings=False),
     "pls rotated": associate(
         "regions", test="rotated", groups=label("hand"), networks={"dataset": "atlas"}

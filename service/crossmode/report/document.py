@@ -38,7 +38,7 @@ def render_report(result: Result) -> str:
         methods=methods,
         references=references(methods),
         provenance=provenance,
-        spec=json.dumps(_given(provenance.spec), indent=2, ensure_ascii=False),
+        spec=json.dumps(provenance.spec, indent=2, ensure_ascii=False),
     )
 
 
@@ -46,13 +46,6 @@ def _data_url(chart: Chart) -> str:
     """As an image, a figure can neither run anything nor clash with another's ids."""
     svg = render_chart(chart, "svg").decode()
     return "data:image/svg+xml," + quote(svg[svg.index("<svg") :], safe=" /+=:;,()")
-
-
-def _given(value: object) -> object:
-    """Without the fields that are null."""
-    if isinstance(value, dict):
-        return {name: _given(item) for name, item in value.items() if item is not None}
-    return [_given(item) for item in value] if isinstance(value, list) else value
 
 
 @cache

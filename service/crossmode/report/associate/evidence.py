@@ -65,8 +65,9 @@ class Evidence:
         return row["p_value"] is not None and bool(row["p_value"] <= self.spec.level)
 
     def generalises(self, row: Row) -> bool | None:
-        """None if that was not tested."""
-        if row["cv_p_value"] is None or row["cv_correlation"] is None:
+        """None if that was not tested, or with too few draws to pass."""
+        too_few = 1 / (1 + self.n_draws("cv_nulls")) > self.spec.level
+        if too_few or row["cv_p_value"] is None or row["cv_correlation"] is None:
             return None
         return bool(row["cv_p_value"] <= self.spec.level and row["cv_correlation"] > 0)
 

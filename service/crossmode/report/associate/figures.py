@@ -60,7 +60,7 @@ def charts(evidence: Evidence) -> list[Chart]:
                 f"Grey bands span the null distribution from the {_percentile(level)} to the "
                 f"{_percentile(1 - level)} percentile.",
             ),
-            when(evidence.tested, f"A dot is filled if its own p ≤ {level:g}."),
+            when(evidence.has("cv_nulls"), f"A dot is filled if its own p ≤ {level:g}."),
         )
         found.append(
             Chart("held-out", "Held-out correlations", caption, partial(_held_out, evidence))
