@@ -136,7 +136,7 @@ def test_rough_resamples_give_the_bootstrap_ratios_of_exact_ones(monkeypatch, me
     x, y = planted(*shape)
     fields = {"penalty": 0.3, "y_penalty": 0.3, "components": 2, "permutations": 0, "cv": None}
     rough = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
-    monkeypatch.setattr("crossmode.core.association.sparse.REFIT_TOLERANCE", 1e-4)
+    monkeypatch.setattr("crossmode.core.association.sparse.RESAMPLE_TOLERANCE", 1e-5)
     exact = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
     assert rough == pytest.approx(exact, rel=0.05, abs=0.05, nan_ok=True)
 

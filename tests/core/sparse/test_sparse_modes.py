@@ -7,7 +7,7 @@ from sklearn.linear_model import ElasticNet
 
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association, tune_prediction
-from crossmode.core.sparse.modes import Coupling, Penalties, growing_modes, sparse_modes
+from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
 from crossmode.core.standardise import standardise
 
 SHAPES = [(80, 300), (300, 40)]
@@ -125,9 +125,27 @@ def test_a_mode_followed_into_a_resample_forgets_its_starting_weights(canonical,
     near = fit(z, y, canonical, [penalties])
     rows = np.random.default_rng(1).integers(120, size=120)
     coupling = Coupling.of(standardise(z[rows]), standardise(y[rows]), Folds.whole(120), canonical)
-    warm, cold = (
-        list(growing_modes(coupling, [penalties], near=start))[-1].x_weights
-        for start in (near, replace(near, x_weights=0 * near.x_weights))
-    )
-    assert warm == pytest.approx(cold, abs=1e-5)
-    assert np.linalg.norm(warm - near.x_weights) > 0.03
+    (mode,) = near.modes
+    warm, cold = (sparse_modes(coupling, [each]) for each in (mode, replace(mode, u=0 * mode.u)))
+    assert warm.x_weights == pytest.approx(cold.x_weights, abs=1e-5)
+    assert np.linalg.norm(warm.x_weights - near.x_weights) > 0.03
+
+
+@pytest.mark.parametrize("canonical", [False, True])
+def test_modes_followed_into_their_own_rows_stay_as_they_are(canonical):
+    z, y = planted(80, 300)
+    found = fit(z, y, canonical, [Penalties(0.1), Penalties(0.2, 0.3)])
+    again = fit(z, y, canonical, found.modes)
+    assert again.x_weights == pytest.approx(found.x_weights, abs=1e-5)
+    assert again.y_weights == pytest.approx(found.y_weights, abs=1e-5)
+
+
+@pytest.mark.parametrize("y_penalty", [0.1, 0.8])
+def test_sparse_y_weights_settle_even_if_x_has_one_variable(y_penalty):
+    z, y = planted(100, 12)
+    z, y = z[:, :1], standardise(y + 3 * y[:, -1:])
+    covariances, l2 = y.T @ z[:, 0] / 100, 10 / 110 * 0.99
+    l1 = y_penalty * abs(covariances).max()
+    net = ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-12).fit(y, z[:, 0])
+    modes = fit(z, y, True, [Penalties(0.5, y_penalty)])
+    assert modes.y_weights[:, 0] == pytest.approx(unit(net.coef_), abs=1e-5)

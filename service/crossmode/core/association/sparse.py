@@ -25,9 +25,8 @@ from crossmode.core.statistics import permutation_p, ratio
 from crossmode.core.tiles import TiledMatrix
 
 INNER_FOLDS = 5
-# Fits that are only scored or resampled need not be exact. Like sampling error, their tolerance
-# falls with √n.
-REFIT_TOLERANCE = 0.25
+# Over √n, so that a resample's own error stays far below the spread of resamples.
+RESAMPLE_TOLERANCE = 0.025
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,22 +70,18 @@ class SparseTraining:
     def growing(
         self, like: SparseModes | None = None, exact: bool = False
     ) -> Iterator[SparseModes]:
-        """No mode, then one more at a time: tuned, or with the penalties and starts of `like`."""
-        n_rows = len(self.rows)
-        coupling = self._coupling(Folds.whole(n_rows), rough=not exact)
-        tolerance = (
-            FINAL_TOLERANCE if exact else min(ROUGH_TOLERANCE, REFIT_TOLERANCE / n_rows**0.5)
-        )
-        if like is None:
-            return growing_modes(coupling, self._tuned(), tolerance)
-        return growing_modes(coupling, like.penalties, tolerance, like)
+        """No mode, then one more at a time: tuned, or followed from those of `like`."""
+        coupling = self._coupling(Folds.whole(len(self.rows)), rough=not exact)
+        if like:
+            return growing_modes(coupling, like.modes, RESAMPLE_TOLERANCE / len(self.rows) ** 0.5)
+        return growing_modes(coupling, self._tuned(), FINAL_TOLERANCE if exact else ROUGH_TOLERANCE)
 
     def fit(
         self, n_modes: int, like: SparseModes | None = None, exact: bool = False
     ) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
         *_, modes = islice(self.growing(like, exact), n_modes + 1)
-        lacking = (0, 0), (0, n_modes - len(modes.penalties))
+        lacking = (0, 0), (0, n_modes - len(modes.modes))
         u, v = np.pad(modes.x_weights, lacking), np.pad(modes.y_weights, lacking)
         if self.study.variant.canonical:
             u, v = ratio(u, spread(self.z @ u), 0), ratio(v, spread(self.terms @ v), 0)

@@ -50,14 +50,14 @@ def associate_sparse(
     training = SparseTraining.of(study, np.arange(len(sample.y)))
     n_modes = max(inference.components or 1, len(significance.p_value) if significance else 1)
     modes = training.fit(n_modes, exact=True)
-    if not (n_modes := len(modes.penalties)):
+    if not (n_modes := len(modes.modes)):
         raise NothingToDecomposeError
     if significance:
         tested = slice(n_modes)
         significance = Significance(*(each[..., tested] for each in vars(significance).values()))
     passed = passing(n_modes, significance, inference)
-    solution = _solution(training, _first(modes, n_modes), len(passed))
-    refits = _Refits(study, _first(modes, len(passed)), solution, n_modes)
+    solution = _solution(training, modes, len(passed))
+    refits = _Refits(study, modes.first(len(passed)), solution, n_modes)
     resampled = validation = reliability = None
     if plan := inference.bootstrap:
         resampled = _bootstrap(refits, plan, passed, training.terms, work.stage(0.25, 0.75))
@@ -66,16 +66,10 @@ def associate_sparse(
     if halves := inference.halves:
         reliability = np.array(list(work.stage(0.95, 1).map(_Refits.reliability, refits, halves)))
     details = {
-        "penalty": np.array([each.x for each in modes.penalties]),
-        "y_penalty": np.array([each.y for each in modes.penalties]),
+        "penalty": np.array([each.penalties.x for each in modes.modes]),
+        "y_penalty": np.array([each.penalties.y for each in modes.modes]),
     }
     return Association(solution, significance, resampled, validation, reliability, details)
-
-
-def _first(modes: SparseModes, count: int) -> SparseModes:
-    return SparseModes(
-        modes.x_weights[:, :count], modes.y_weights[:, :count], modes.penalties[:count]
-    )
 
 
 def _solution(training: SparseTraining, modes: SparseModes, described: int) -> Solution:
@@ -89,7 +83,7 @@ def _solution(training: SparseTraining, modes: SparseModes, described: int) -> S
         singular,
         ratio(np.square(singular), total),
         paired_correlation(x_scores, y_scores),
-        *_weights(training, _first(modes, described)),
+        *_weights(training, modes.first(described)),
         x_scores[:, :described],
         y_scores[:, :described],
         training.adjustment,
@@ -127,7 +121,7 @@ class _Refits:
         everyone, sums = np.arange(len(self.study.sample.y)), None
         for counts in self.plan.draws.counts(span) if span.stop else [1]:
             training = SparseTraining.of(self.study, np.repeat(everyone, counts))
-            own = training.fit(len(self.modes.penalties), like=self.modes)
+            own = training.fit(len(self.modes.modes), like=self.modes)
             alike = likeness(training.terms @ own.y_weights, training.terms @ self.modes.y_weights)
             signs = np.where(alike.diagonal() < 0, -1.0, 1.0)
             x, y = (side.signed(signs) for side in _weights(training, own))
@@ -146,22 +140,19 @@ class _Refits:
         """The test rows' X and Y scores (2, rows, k), and the modes' likeness to the full fit."""
         training = SparseTraining.of(self.study, split.train)
         modes, (z, terms) = training.fit(self.n_modes), training.standardised(split.test)
-        own = training.z @ self._described(modes).x_weights
+        own = training.z @ modes.x_weights[:, : len(self.modes.modes)]
         scores = np.stack([z @ modes.x_weights, terms @ modes.y_weights])
         return scores, likeness(own, self.solution.x_scores[split.train])
 
     def reliability(self, split: Split) -> Floats:
         """(2, components): |r| between the halves' X saliences, and between their Y saliences."""
         one, other = (
-            SparseTraining.of(self.study, rows).fit(len(self.modes.penalties))
+            SparseTraining.of(self.study, rows).fit(len(self.modes.modes))
             for rows in (split.train, split.test)
         )
         y_r = paired_correlation(one.y_weights, other.y_weights)
         y_r[:] = y_r if len(one.y_weights) > 2 else np.nan
         return np.abs([paired_correlation(one.x_weights, other.x_weights), y_r])
-
-    def _described(self, modes: SparseModes) -> SparseModes:
-        return _first(modes, len(self.modes.penalties))
 
 
 def _moments(weights: Weights) -> Floats:

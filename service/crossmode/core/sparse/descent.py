@@ -4,12 +4,13 @@ Gradient steps cost one product each, and a few dozen usually suffice. Collinear
 ridge can need thousands, so there ADMM takes over once the steps have cost as much as its inverse.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.sparse.table import Table, Weights, gather, inner, lengths
+from crossmode.core.sparse.table import Table, Weights, inner, lengths
 from crossmode.core.statistics import ratio
 
 MOST_STEPS = 20_000
@@ -21,6 +22,9 @@ RELAXATION = 1.7
 LEAST_SHIFT = 1e-5
 TINY = 1e-150
 
+# Given A, B and C on a working set, the next A.
+Turn = Callable[[Floats, Floats, Floats], Floats]
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
@@ -29,35 +33,31 @@ class Point:
     curvature: Floats | float = 1.0  # of the loss, relative to the metric's diagonal
 
 
-def descend(
-    table: Table, cross: Floats, start: Point, threshold: Floats, tolerance: float
-) -> Point:
-    working = start.weights.working
-    diagonal = table.diagonal[working][:, None]
-    problem = _Problem(table, gather(cross, working), diagonal, threshold, tolerance)
-    if table.ridge or working.shape[1] > table.n_rows:
-        return problem.gradient_steps(start, MOST_STEPS)[0]
-    point, settled = problem.gradient_steps(start, 1 + working.shape[1] // 2)
-    return point if settled else problem.admm(point)
-
-
 @dataclass(frozen=True, eq=False)
-class _Problem:
+class Descent:
     table: Table
+    turn: Turn
     cross: Floats  # (folds, q, m)
-    diagonal: Floats  # (folds, 1, m)
     threshold: Floats
     tolerance: float
+
+    def solve(self, start: Point) -> Point:
+        size = start.weights.working.shape[1]
+        if self.table.ridge or size > self.table.n_rows:
+            return self.gradient_steps(start, MOST_STEPS)[0]
+        point, settled = self.gradient_steps(start, 1 + size // 2)
+        return point if settled else self.admm(point)
 
     def gradient_steps(self, start: Point, most: int) -> tuple[Point, bool]:
         """FISTA with adaptive restarts and step sizes. Also, whether it has converged."""
         working, values = start.weights.working, start.weights.values
         directions, curvature = start.directions, start.curvature
+        diagonal = self.table.diagonal[working][:, None]
         metric, target = self.table.within(working), aimed(directions, self.cross)
         product, age, settled = metric(values), np.zeros_like(self.threshold), False
         ahead, product_ahead = values, product
         for count in range(most):
-            stiffness = curvature * self.diagonal
+            stiffness = curvature * diagonal
             free = ahead + (target - product_ahead) / stiffness
             new = shrunk(free, self.threshold / stiffness)
             # The product grows by that of each move, so its rounding error fades with the moves.
@@ -72,7 +72,7 @@ class _Problem:
             momentum = age / (age + 1)
             ahead, product_ahead = values + momentum * moved, product + momentum * gained
             if values.shape[1] == 1 or count % STEPS_PER_CHECK == 0:
-                directions, last = turned(directions, ahead, self.cross), target
+                directions, last = self.turn(directions, ahead, self.cross), target
                 target = aimed(directions, self.cross)
                 if settled := self._allows(bend - push + last - target):
                     break
@@ -81,7 +81,7 @@ class _Problem:
     def admm(self, start: Point) -> Point:
         """The alternating direction method of multipliers, for a table with no ridge."""
         working, values, directions = start.weights.working, start.weights.values, start.directions
-        gram, shift = self.table.gram(working), self._shift(values)
+        gram, shift = self.table.gram(working), self._shift(start.weights)
         inverse = np.linalg.inv(gram + shift * np.eye(working.shape[1]))
         cut, target = self.threshold / shift, aimed(directions, self.cross)
         dual = (target - values @ gram) / shift
@@ -92,7 +92,7 @@ class _Problem:
                 dual += (1 - RELAXATION) * values
                 values = shrunk(dual, cut)
                 dual -= values
-            directions = turned(directions, values, self.cross)
+            directions = self.turn(directions, values, self.cross)
             target = aimed(directions, self.cross)
             # shift · dual is a subgradient of the penalty.
             if self._allows(values @ gram - target + shift * dual):
@@ -102,11 +102,12 @@ class _Problem:
     def _allows(self, violation: Floats) -> bool:
         return bool((lengths(violation) <= self.tolerance * self.threshold).all())
 
-    def _shift(self, values: Floats) -> Floats:
+    def _shift(self, weights: Weights) -> Floats:
         """ADMM's ρ for each variable: near the penalty's own curvature, λ / ‖Bⱼ‖."""
+        values, diagonal = weights.values, self.table.diagonal[weights.working][:, None]
         count = values.any(axis=1, keepdims=True).sum(axis=2, keepdims=True)
-        share = ratio(self.threshold * count, 2 * inner(lengths(values), self.diagonal), 1)
-        return np.clip(share, LEAST_SHIFT, 1) * self.diagonal
+        share = ratio(self.threshold * count, 2 * inner(lengths(values), diagonal), 1)
+        return np.clip(share, LEAST_SHIFT, 1) * diagonal
 
 
 def shrunk(values: Floats, cut: Floats) -> Floats:

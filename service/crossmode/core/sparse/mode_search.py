@@ -9,7 +9,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.sparse.modes import Coupling, Penalties
-from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Solution
+from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
 from crossmode.core.sparse.table import Table, Weights, inner
 from crossmode.core.sparse.tuning import PENALTIES, RANK_GAIN, Patience, best_on_path
 from crossmode.core.statistics import ratio
@@ -73,7 +73,7 @@ def _best_y(coupling: Coupling, given: float | None, solution: Solution) -> tupl
     if given == 0 or coupling.y.n_variables == 1:
         return 0.0, dense_v
     penalties = Y_PENALTIES if given is None else [given]
-    path = coupling.regression_of(u).path(1, penalties, ROUGH_TOLERANCE)
+    path = Lasso(coupling.y, u @ coupling.cross.mT).path(1, penalties, ROUGH_TOLERANCE)
     options = [step.weights.dense(coupling.y.n_variables) for step in path]
     if given is None:
         penalties, options = [*penalties, 0.0], [*options, dense_v]

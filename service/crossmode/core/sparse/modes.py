@@ -6,22 +6,23 @@ both covariance matrices as I, which makes that a soft threshold (Witten, Tibshi
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.sparse.descent import Point, shrunk
+from crossmode.core.sparse.descent import MOST_STEPS, Point, Turn, shrunk
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso, Solution
 from crossmode.core.sparse.table import Table, Weights, inner
 from crossmode.core.statistics import ratio
 
-MOST_ALTERNATIONS = 200
 # What is left of the covariance below this share of its size is rounding error.
 EXHAUSTED = 1e-9
+# However light the penalty, `follow` eases its tolerance no more than this.
+MOST_EASING = 30
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class Penalties:
 
     x: float
     y: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    u: Floats  # (p,)
+    v: Floats  # (q,)
+    penalties: Penalties
+    # X's λ as a share of the largest covariance with this v, by which other rows can match it.
+    share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +73,11 @@ class Coupling:
             variances, axes = np.linalg.eigh(targets @ targets.mT)
             whitener = axes / np.sqrt(variances[:, None] + y_table.ridge) @ axes.mT
         cross = x_table.cross(targets)
-        floor = EXHAUSTED * float(np.abs(cross).max())
-        return cls(x_table, y_table, cross, whitener, y_table.test_columns, floor)
+        return cls(x_table, y_table, cross, whitener, y_table.test_columns, EXHAUSTED * _top(cross))
 
     @property
     def exhausted(self) -> bool:
-        return bool(np.abs(self.cross).max() <= self.floor)
+        return _top(self.cross) <= self.floor
 
     def dense_y(self) -> Lasso:
         """With no penalty on v, a mode is a rank-one regression of the whitened Y."""
@@ -77,10 +86,6 @@ class Coupling:
     def pair(self, solution: Solution) -> tuple[Floats, Floats]:
         """u (folds, 1, p) and v (folds, 1, q), from a solution of `dense_y`."""
         return solution.weights.dense(self.x.n_variables), solution.directions @ self.whitener
-
-    def regression_of(self, u: Floats) -> Lasso:
-        """The problem that v solves."""
-        return Lasso(self.y, u @ self.cross.mT)
 
     def deflated(self, u: Floats, v: Floats) -> Self:
         """Wedderburn's step: the covariance loses one rank, however sparse u and v are."""
@@ -92,110 +97,122 @@ class Coupling:
             y_test=self.y_test - effect * (v @ self.y_test),
         )
 
-    def mode(
-        self, penalties: Penalties, tolerance: float, near: tuple[Floats, Floats] | None = None
-    ) -> tuple[Floats, Floats]:
-        """The next u and v, of unit length. The search may be told to start `near` a pair."""
+    def mode(self, penalties: Penalties, tolerance: float) -> Mode:
+        """The next mode of a single fold. A sparse v is sought from the mode with a dense one."""
         lasso = self.dense_y()
-        if near is None:
-            solution = lasso.fit(lasso.start(1), penalties.x, tolerance)
+        start = lasso.start(1)
+        u, v = self.pair(lasso.fit(start, penalties.x, tolerance))
+        share = penalties.x * _top(start.pull) / _top(v @ self.cross)
+        mode = Mode(u.ravel(), v.ravel(), penalties, share)
+        return self.follow(mode, tolerance) if penalties.y else mode
+
+    def follow(self, near: Mode, tolerance: float) -> Mode:
+        """The next mode, starting from the v of `near` and from the best multiple of its u.
+
+        Here `tolerance` is a share of what λ leaves of the top covariance, which sizes the weights.
+        """
+        leaves = min(1 / near.penalties.x - 1, MOST_EASING)
+        tolerance = min(tolerance * leaves, ROUGH_TOLERANCE)
+        u, directions = near.u[None, None], near.v[None, None]
+        if sparse_y := near.penalties.y and len(near.v) > 1:
+            lasso = Lasso(self.x, self.cross, self._sparse_turn(near, tolerance))
         else:
-            solution = self._follow(lasso, *near, penalties.x, tolerance)
-        u, v = self.pair(solution)
-        if penalties.y and self.y.n_variables > 1:
-            share = ratio(solution.pull.max(axis=2, keepdims=True), _top(v @ self.cross), 0)
-            u, v = self._alternate(solution.weights, share, penalties.y, tolerance)
-        return unit_length(u), unit_length(v)
-
-    def _follow(
-        self, lasso: Lasso, u: Floats, v: Floats, penalty: float, tolerance: float
-    ) -> Solution:
-        """Start from the direction of v, and from the best multiple of u."""
-        whitened = np.asarray(np.linalg.solve(self.whitener, v), dtype=np.float64)
-        directions = unit_length(whitened[:, None]) if len(v) > 1 else np.ones((1, 1, 1))
+            lasso, whitened = self.dense_y(), np.linalg.solve(self.whitener[0], near.v)
+            directions = (
+                _unit_length(whitened)[None, None] if len(near.v) > 1 else np.ones((1, 1, 1))
+            )
         start = lasso.start_along(directions)
-        threshold = penalty * _top(start.pull)
+        threshold = near.share * start.pull.max(keepdims=True)
         if self.x.covaries:
-            weights = Weights.of(u[None, None])
-            gain = inner(weights.values, directions @ lasso.cross)
-            gain = shrunk(gain, threshold * np.abs(u).sum())
-            size = ratio(gain, inner(weights.values, self.x.metric(weights)), undefined=0)
+            gain = shrunk(inner(u, directions @ lasso.cross), threshold * np.abs(u).sum())
+            size = ratio(gain, inner(u, self.x.metric(Weights.of(u))), undefined=0)
             start = lasso.at(Point(Weights.of(size * u), directions))
-        return lasso.solve(start, threshold, tolerance)
+        solution = lasso.solve(start, threshold, tolerance)
+        u, v = self.pair(solution)
+        return replace(near, u=u.ravel(), v=(solution.directions if sparse_y else v).ravel())
 
-    def _alternate(
-        self, x_weights: Weights, x_share: Floats, y_share: float, tolerance: float
-    ) -> tuple[Floats, Floats]:
-        """Each threshold is a share of the largest covariance, so neither side can empty."""
-        u = x_weights.dense(self.x.n_variables)
-        y_weights, change = Weights.zeros(len(u), 1), 1.0
-        for _ in range(MOST_ALTERNATIONS):
-            # While u still moves, exact regressions would be wasted.
-            last, slack = unit_length(u), max(tolerance, min(change / 10, ROUGH_TOLERANCE))
-            y_weights = _regress(self.regression_of(last), y_weights, y_share, slack)
-            v = unit_length(y_weights.dense(self.y.n_variables))
-            x_weights = _regress(Lasso(self.x, v @ self.cross), x_weights, x_share, slack)
-            u = x_weights.dense(self.x.n_variables)
-            change = float(np.linalg.norm(unit_length(u) - last))
-            if max(change, slack) <= tolerance:
+    def _sparse_turn(self, near: Mode, tolerance: float) -> Turn:
+        """v follows u. It is scaled so that X's λ stays the same share of the top covariance."""
+        regress, top = _regression(self.y, near.penalties.y, tolerance), _top(near.v @ self.cross)
+
+        def turn(directions: Floats, values: Floats, cross: Floats) -> Floats:
+            covariances = values @ cross.mT
+            v = regress(covariances / (_top(covariances) or 1))
+            return v * (top / reach) if (reach := _top(v @ self.cross)) else directions
+
+        return turn
+
+
+def _regression(y: Table, penalty: float, tolerance: float) -> Callable[[Floats], Floats]:
+    """Y's weights for covariances whose largest is 1. CCA's are by ADMM, from its last answer."""
+    if not y.covaries:
+        return lambda covariances: shrunk(covariances, np.array(penalty))
+    v = dual = np.zeros((1, 1, y.n_variables))
+    metric, shift = y.gram(Weights.of(v).working) + y.ridge * np.eye(y.n_variables), y.diagonal
+    inverse, cut = np.linalg.inv(metric + np.diag(shift)), penalty / shift
+
+    def regress(covariances: Floats) -> Floats:
+        nonlocal v, dual
+        for _ in range(MOST_STEPS):
+            free = dual + (covariances + shift * (v - dual)) @ inverse
+            v = shrunk(free, cut)
+            dual = free - v
+            if _top(v @ metric - covariances + shift * dual) <= tolerance * penalty * (1 - penalty):
                 break
-        return u, v
+        return v
+
+    return regress
 
 
 @dataclass(frozen=True, eq=False)
 class SparseModes:
     x_weights: Floats  # (p, k), columns of unit length
     y_weights: Floats  # (q, k)
-    penalties: tuple[Penalties, ...] = ()
+    modes: tuple[Mode, ...] = ()
+
+    def first(self, count: int) -> Self:
+        return type(self)(self.x_weights[:, :count], self.y_weights[:, :count], self.modes[:count])
 
 
 def growing_modes(
-    coupling: Coupling,
-    penalties: Iterable[Penalties],
-    tolerance: float = FINAL_TOLERANCE,
-    near: SparseModes | None = None,
+    coupling: Coupling, wanted: Iterable[Penalties | Mode], tolerance: float = FINAL_TOLERANCE
 ) -> Iterator[SparseModes]:
-    """No mode, then one more for each of `penalties` while covariance is left. One fold only.
+    """No mode, then one more for each of `wanted` while covariance is left. One fold only.
 
-    `near` holds modes to start from, to follow them into other rows.
+    A mode that is wanted was found in other rows, and is followed into these.
     """
-    modes = SparseModes(
+    found = SparseModes(
         np.empty((coupling.x.n_variables, 0)), np.empty((coupling.y.n_variables, 0))
     )
-    yield modes
-    for number, penalty in enumerate(penalties):
+    yield found
+    for each in wanted:
         if coupling.exhausted:
             return
-        pair = (near.x_weights[:, number], near.y_weights[:, number]) if near else None
-        u, v = coupling.mode(penalty, tolerance, pair)
-        sign = np.sign(u.flat[np.abs(u).argmax()])
-        modes = SparseModes(
-            np.column_stack([modes.x_weights, sign * u.ravel()]),
-            np.column_stack([modes.y_weights, sign * v.ravel()]),
-            (*modes.penalties, penalty),
+        if isinstance(each, Mode):
+            mode = coupling.follow(each, tolerance)
+        else:
+            mode = coupling.mode(each, tolerance)
+        sign = np.sign(mode.u[np.abs(mode.u).argmax()])
+        u, v = sign * _unit_length(mode.u), sign * _unit_length(mode.v)
+        found = SparseModes(
+            np.column_stack([found.x_weights, u]),
+            np.column_stack([found.y_weights, v]),
+            (*found.modes, replace(mode, u=u, v=v)),
         )
-        yield modes
-        coupling = coupling.deflated(u, v)
+        yield found
+        coupling = coupling.deflated(u[None, None], v[None, None])
 
 
-def sparse_modes(coupling: Coupling, penalties: Iterable[Penalties]) -> SparseModes:
-    return deque(growing_modes(coupling, penalties), maxlen=1).pop()
+def sparse_modes(coupling: Coupling, wanted: Iterable[Penalties | Mode]) -> SparseModes:
+    return deque(growing_modes(coupling, wanted), maxlen=1).pop()
 
 
-def unit_length(weights: Floats) -> Floats:
-    return ratio(weights, np.sqrt(inner(weights, weights)), undefined=0)
+def _unit_length(weights: Floats) -> Floats:
+    return weights / (float(np.linalg.norm(weights)) or 1)
 
 
-def _top(covariances: Floats) -> Floats:
-    top: Floats = np.abs(covariances).max(axis=2, keepdims=True)
-    return top
-
-
-def _regress(lasso: Lasso, start: Weights, share: Floats | float, tolerance: float) -> Weights:
-    solution = lasso.start(1)
-    if lasso.table.covaries:
-        solution = lasso.at(Point(start, solution.directions))
-    return lasso.solve(solution, share * _top(lasso.cross), tolerance).weights
+def _top(covariances: Floats) -> float:
+    return float(np.abs(covariances).max())
 
 
 def _default_ridge(values: Floats) -> float:

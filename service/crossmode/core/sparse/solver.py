@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.sparse.descent import MOST_STEPS, Point, aimed, descend, shrunk, turned
+from crossmode.core.sparse.descent import MOST_STEPS, Descent, Point, Turn, aimed, shrunk, turned
 from crossmode.core.sparse.table import Table, Weights, fold_index, gather, lengths
 
 # How far the optimality conditions may be off, as a share of λ.
@@ -35,6 +35,7 @@ class Solution(Point):
 class Lasso:
     table: Table
     cross: Floats  # C, (folds, q, p)
+    turn: Turn = turned
 
     def start(self, rank: int) -> Solution:
         """No weights, and the directions in which the strongest variables point."""
@@ -78,7 +79,9 @@ class Lasso:
             return self._threshold(solution.directions, threshold, tolerance)
         for _ in range(MOST_ROUNDS):
             start = replace(solution, weights=_widened(solution, threshold))
-            solution = self.at(descend(self.table, self.cross, start, threshold, tolerance))
+            cross = gather(self.cross, start.weights.working)
+            descent = Descent(self.table, self.turn, cross, threshold, tolerance)
+            solution = self.at(descent.solve(start))
             outside = solution.pull.copy()
             outside[fold_index(outside), :, solution.weights.working] = 0
             if (outside <= threshold * (1 + tolerance)).all():
@@ -90,7 +93,7 @@ class Lasso:
         target = aimed(directions, self.cross)
         for _ in range(MOST_STEPS):
             values = shrunk(target, threshold)
-            directions = turned(directions, values, self.cross)
+            directions = self.turn(directions, values, self.cross)
             target, last = aimed(directions, self.cross), target
             if (lengths(target - last) <= tolerance * threshold).all():
                 break
