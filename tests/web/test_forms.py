@@ -103,6 +103,8 @@ def test_only_the_fields_that_the_chosen_method_takes_are_shown_and_sent(user, s
     expect(alpha).to_be_hidden()
     expect(groups).to_be_visible()
     assert user.submitted(*DRY_RUN) == given
+    user.group("Cross-validation").get_by_label("Set this up").uncheck()
+    assert user.submitted(*DRY_RUN) == given | {"cv": None}
 
 
 def test_running_a_job_again_starts_from_what_was_asked_and_not_from_its_defaults(

@@ -65,11 +65,13 @@ export function optionalControl(schema, value, context) {
     onchange: () => (grid.hidden = !box.checked),
   });
   const grid = Object.assign(parts.grid(), { hidden: !checked });
-  const off = schema.default ? null : undefined;
-  return {
-    element: [h("label.inline", box, "Set this up"), grid],
-    read: (path) => (box.checked ? parts.read(path) : off),
-  };
+
+  function read(path) {
+    if (!box.checked) return schema.default ? null : undefined;
+    const given = parts.read(path);
+    return schema.default && !value && !Object.keys(given).length ? undefined : given;
+  }
+  return { element: [h("label.inline", box, "Set this up"), grid], read };
 }
 
 /** An object that points at a dataset. Its other fields appear once that is chosen. */
