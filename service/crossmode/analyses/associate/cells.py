@@ -56,7 +56,8 @@ class CellNames:
                 )
             places = np.array([levels.index(level) for level in factor.levels])
             codes = codes * len(levels) + places[factor.codes]
-        return Cells(codes, *(len(self.levels.get(field, [""])) for field in COLUMNS))
+        groups, conditions = (len(self.levels.get(field, [""])) for field in COLUMNS)
+        return Cells(codes, groups, conditions)
 
 
 def checked_cells(names: CellNames, subjects: Subjects) -> Cells:

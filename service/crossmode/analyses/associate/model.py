@@ -45,7 +45,7 @@ def fitted_model(
     }
     arrays |= {
         "x_columns": study.x_columns,
-        "x_salience": np.ascontiguousarray(solution.x.salience),
+        "x_salience": solution.x.salience,
         "y_salience": solution.y.salience,
         "layout": np.stack([layout.cell, layout.variable]),
     }

@@ -221,17 +221,13 @@ WEIGHT_COLUMNS = (
 
 
 def _weights(variables: pa.Table, weights: Weights, stability: Stability | None) -> pa.Table:
-    known = {
-        name: values.T
-        for part in (weights, stability)
-        if part
-        for name, values in vars(part).items()
-        if values is not None and not np.isnan(values).all()
-    }
-    axes = {"component": numbered(weights.salience.shape[1]), "variable": variables}
-    table = tidy(axes, known)
-    # The columns that are empty share one array.
-    empty = pa.nulls(len(table), pa.float64())
-    labels = {name: table[name] for name in table.column_names if name not in known}
-    columns = dict.fromkeys(WEIGHT_COLUMNS, empty) | {name: table[name] for name in known}
-    return pa.table(labels | columns)
+    columns = vars(weights) | (vars(stability) if stability else {})
+    table = tidy({"component": numbered(weights.salience.shape[1]), "variable": variables}, {})
+    # Every component that a column lacks shares one array of nulls.
+    empty, count = pa.nulls(len(variables), pa.float64()), weights.salience.shape[1]
+    for name, values in (dict.fromkeys(WEIGHT_COLUMNS, np.empty((0, 0))) | columns).items():
+        if values is not None:
+            known = [pa.array(values.ravel("F"), from_pandas=True)] if values.size else []
+            parts = known + [empty] * (count - values.shape[1])
+            table = table.append_column(name, pa.chunked_array(parts, empty.type))
+    return table

@@ -93,12 +93,14 @@ def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
         x.salience[:] = modes.x * x_scaler.varies[:, None]
     y = y_weights(relation, modes.y, x_scores, y_scores)
     signs = largest_positive(x.salience) if variant.free_sign else np.ones(count)
+    for values in vars(x).values():
+        values *= signs  # In place, since these may be large.
     squares = np.square(fit.modes.singular)
     return replace(fit, modes=modes.signed(signs)), Solution(
         singular=fit.modes.singular,
         explained=ratio(squares, squares.sum()),
         correlation=correlation,
-        x=x.signed(signs),
+        x=x,
         y=y.signed(signs),
         x_scores=x_scores * signs,
         y_scores=y_scores * signs,

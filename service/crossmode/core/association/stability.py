@@ -1,6 +1,5 @@
 """Which variables carry the components: bootstrap ratios, intervals, p-values and q-values."""
 
-from collections import defaultdict
 from dataclasses import MISSING, dataclass, fields
 from typing import Literal
 
@@ -14,6 +13,8 @@ from crossmode.core.resampling import BootstrapDraws
 from crossmode.core.statistics import benjamini_hochberg, ratio
 
 COVERAGE = 0.95
+# What only the components that passed have.
+TESTED = ("cross_loading_low", "cross_loading_high", "p_value", "q_value")
 # Replicates whose variance is below this share of their mean square do not vary.
 STEADY_TOLERANCE = 1e-13
 
@@ -32,7 +33,7 @@ class BootstrapPlan:
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """Variables, or network blocks, by components. NaN where nothing was replicated."""
+    """Variables, or network blocks, by components. What is unknown is NaN, or cut off the end."""
 
     bootstrap_ratio: Floats
     loading_ratio: Floats
@@ -69,9 +70,10 @@ def block_means(weights: Weights, block_of: Indices, varies: Mask) -> tuple[Weig
 
 def replicate_spread(sums: Floats, count: int) -> Floats:
     total, squares = sums
-    variance: Floats = (squares - total**2 / count) / (count - 1)
-    variance[variance <= STEADY_TOLERANCE / count * squares] = 0
-    return np.sqrt(variance)
+    deviations: Floats = squares - total**2 / count
+    deviations[deviations <= STEADY_TOLERANCE * squares] = 0
+    deviations /= count - 1
+    return np.sqrt(deviations, out=deviations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,8 @@ class StabilityRule:
         """A component at a time, which keeps the temporary arrays small."""
         freedom = np.clip(np.ravel(n_units) - 3, 1, len(self.plan.draws) - 1)
         crossed = iter(spreads["cross_loading"].T if "cross_loading" in spreads else ())
-        unknown = np.broadcast_to(np.nan, scaled.shape)
-        found: dict[str, Floats] = defaultdict(lambda: np.full(scaled.shape, np.nan, order="F"))
+        found: dict[str, Floats] = {}
+        tested = np.flatnonzero(self.passed).max(initial=0) + 1
         for index, passed in enumerate(self.passed):
             columns = {}
             if "salience" in spreads:
@@ -104,7 +106,11 @@ class StabilityRule:
                     weights.cross_loading[:, index], cross_spread, columns, freedom, varies
                 )
             for name, values in columns.items():
+                if name not in found:
+                    width = tested if name in TESTED else len(self.passed)
+                    found[name] = np.full((len(scaled), width), np.nan, order="F")
                 found[name][:, index] = values
+        unknown = np.full((len(scaled), 1), np.nan)
         required = [field.name for field in fields(Stability) if field.default is MISSING]
         return Stability(**{name: found.get(name, unknown) for name in required})
 
@@ -124,13 +130,8 @@ class StabilityRule:
             p_values = 2 * stdtr(freedom, -np.abs(_over(fisher_z(cross_loading), spread)))
         q_values = p_values.copy()
         q_values[varies] = benjamini_hochberg(p_values[varies])
-        low, high = _interval(cross_loading, spread, freedom)
-        return {
-            "cross_loading_low": low,
-            "cross_loading_high": high,
-            "p_value": p_values,
-            "q_value": q_values,
-        }
+        ends = _interval(cross_loading, spread, freedom)
+        return dict(zip(TESTED, (*ends, p_values, q_values), strict=True))
 
 
 def _loading_columns(loading: Floats, spread: Floats, freedom: Indices) -> dict[str, Floats]:
