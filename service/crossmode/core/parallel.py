@@ -58,4 +58,4 @@ class Work:
 
 def generator(seed: int, purpose: str, number: int = 0) -> np.random.Generator:
     """Draws for one resample. They depend on no executor, batch size or other resample."""
-    return np.random.default_rng([seed, number, *purpose.encode()])
+    return np.random.default_rng([seed, number, np.array([*purpose.encode()], np.uint32)])

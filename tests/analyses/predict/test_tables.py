@@ -143,6 +143,12 @@ def test_a_rare_class_is_still_found():
     assert column(result, "class_summary", "balanced_accuracy") > 0.72
 
 
+def test_the_filled_spec_counts_the_permutations_that_a_tiny_design_has():
+    x, y = study(6, 2, 1)
+    spec, datasets = predict_spec(x, y, ["ols"], permutations=1000, cv={"scheme": "leave_one_out"})
+    assert plan_job(spec, **datasets).spec.permutations == 720 - 1
+
+
 def test_permutations_tell_a_predictable_target_from_noise():
     x, y = study(60, 20, 2, seed=3, noise=0.2)
     y[:, 1] = np.random.default_rng(0).normal(size=60)

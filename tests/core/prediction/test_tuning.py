@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crossmode.core.prediction import ridge_path
+from crossmode.core.prediction import ridge_path, tuning
 from crossmode.core.prediction.auto import Auto
 from crossmode.core.prediction.canonical import Canonical
 from crossmode.core.prediction.metrics import score
@@ -20,11 +20,16 @@ def refitted_residuals(training, held_out, confounds, solve):
     return training.y[held_out] - slow.slow_predict(solve, z, training.y, split, confounds, False)
 
 
+@pytest.fixture(params=["downdated", "decomposed"])
+def either_route(request, monkeypatch):
+    monkeypatch.setattr(tuning, "DECOMPOSITION_COST", np.inf if request.param == "downdated" else 0)
+
+
 def first_rows(n_train, n):
     return Split.holding_out(np.arange(n) >= n_train)
 
 
-@pytest.mark.usefixtures("either_form")
+@pytest.mark.usefixtures("either_form", "either_route")
 @pytest.mark.parametrize("p", [8, 50])
 @pytest.mark.parametrize("family", [1, 3])
 def test_the_ridge_path_equals_refitting_without_each_row_or_fold(p, family):
@@ -61,6 +66,34 @@ def test_many_rows_are_tuned_by_generalised_cross_validation(monkeypatch):
         np.testing.assert_allclose(errors, expected)
 
 
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_folds_ridge_equals_refitting_even_where_it_lacks_a_site(seed):
+    random = np.random.default_rng(seed)
+    x, y = study(60, int(random.choice([4, 35, 90])), int(random.choice([1, 5, 50])), seed)
+    confounds = np.column_stack([random.normal(size=60), np.arange(60) == 7])
+    training = trial_of(x, y, last_quarter(60), confounds).training
+    alphas, targets = np.array([300.0, 0.5]), np.eye(y.shape[1])
+    for fold in training.folds:
+        split, ridge = fold.features.split, fold.ridge(alphas, targets)
+        # A confound that is constant in the fold has no effect to refit.
+        kept = confounds[:45, np.ptp(confounds[split.train], axis=0) > 0]
+        z, held_out, _, _ = slow.slow_standardise(
+            training.features.train.read(), split, kept, False
+        )
+        t = slow.slow_standardise(training.y, split, kept, False)[0]
+        weights = np.array([slow.slow_ridge(z, t, alpha) for alpha in alphas])
+        others = split.test != 7
+        np.testing.assert_allclose(
+            ridge.predicted[:, others], held_out[others] @ weights, atol=1e-9
+        )
+        np.testing.assert_allclose(ridge.fitted, t.T @ z @ weights, atol=1e-9)
+        np.testing.assert_allclose(
+            ridge.score_gram(targets), (z @ weights).mT @ z @ weights, atol=1e-9
+        )
+
+
+@pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("p", [10, 70])
 @pytest.mark.parametrize(
     ("method", "solve"),

@@ -53,12 +53,14 @@ def design(spec: PredictSpec, subjects: Subjects, catalogue: Catalogue, limits: 
     curve = spec.learning_curve and LearningCurve(
         sizes=checks.learning_sizes(spec.learning_curve.sizes, shape, n_rows)
     )
-    spec = spec.model_copy(update={"cv": cv, "models": models, "learning_curve": curve})
+    permutations = _permutations(spec, subjects)
+    filled = {"cv": cv, "models": models, "learning_curve": curve}
+    spec = spec.model_copy(update=filled | {"permutations": len(permutations or ())})
     footprint = _footprint(models, subjects)
     stored = 16 * len(models) * n_features * n_targets
     memory_bytes = footprint.shared_bytes + stored
     memory_bytes += max(footprint.training_set_bytes(lean=True), PREDICTION_BYTES * predictions)
-    job = _Job(spec, subjects, splits, models, _permutations(spec, subjects), footprint)
+    job = _Job(spec, subjects, splits, models, permutations, footprint)
     return Design(spec, memory_bytes, notices.of_design(spec, subjects, shape), job.run)
 
 

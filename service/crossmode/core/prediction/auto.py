@@ -11,7 +11,6 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.averaging import Blend
 from crossmode.core.prediction.elimination import eliminate
-from crossmode.core.prediction.regression import Regression
 from crossmode.core.prediction.ridge_path import path_of_rows
 from crossmode.core.prediction.soft_ridge import (
     DenseCandidate,
@@ -21,6 +20,8 @@ from crossmode.core.prediction.soft_ridge import (
     shared,
 )
 from crossmode.core.prediction.training import Fit, TrainingSet
+from crossmode.core.prediction.tuning import Fold
+from crossmode.core.tiles import ALL
 
 # The pilot fit's α is at most this many mean eigenvalues, so that it tells variables apart.
 PILOT_PENALTY = 3
@@ -34,8 +35,8 @@ class Auto:
             nothing = {"ridge": np.zeros(training.y.shape[1])}
             return Fit(np.zeros_like(training.cross), training.gram.dual, composition=nothing)
         path = path_of_rows(training.ridge_path, training, training.features)
-        pilots = _pilot_fits(training, float(path.best(path.errors().sum(axis=1))))
-        dense, observed = _dense(SoftRidge(training, path), pilots), path.residuals[0]
+        pilots, fitted = _pilot_fits(training, float(path.best(path.errors().sum(axis=1))))
+        dense, observed = _dense(SoftRidge(training, path), fitted), path.residuals[0]
         residuals = [observed - each.predicted for each in dense.values()]
         error = min(float(np.vdot(each, each)) for each in residuals)
         sparse = list(eliminate(training, pilots, observed, error))
@@ -49,33 +50,48 @@ class Auto:
         return Fit(weights, composition=dict(zip(names[1:], blend.shares[1:], strict=True)))
 
 
-def _dense(soft: SoftRidge, pilots: list[Floats]) -> dict[str, DenseCandidate]:
+def _dense(soft: SoftRidge, fitted: Floats) -> dict[str, DenseCandidate]:
     training, ridge = soft.training, soft.of_targets(shared)
     candidates = {
         "null": DenseCandidate(0 * ridge.weights, 0 * ridge.predicted),
         "ridge": ridge,
         "rescaled ridge": soft.of_targets(rescaled),
     }
-    if training.y_spectrum.axes.shape[1] == 1:
+    if (y_axes := training.y_spectrum.axes).shape[1] == 1:
         return candidates
-    covariances = [each.cross for each in [*training.folds, training]]
+    crosses = [(each.gram, each.cross @ y_axes) for each in [*training.folds, training]]
+    covariances = np.array([cross.T @ gram.lowered(cross) for gram, cross in crosses])
     return candidates | {
         "ridge per target": soft.of_targets(separate),
         "rescaled low rank": soft.of_directions(covariances, "identity", rescaled),
-        "whitened low rank": soft.of_directions(pilots, "shrinkage", separate),
+        "whitened low rank": soft.of_directions(fitted, "shrinkage", separate),
     }
 
 
-def _pilot_fits(training: TrainingSet, alpha: float) -> list[Floats]:
-    """Ridge in each inner fold and in the whole set, to find directions and variables by."""
-    alpha = min(alpha, PILOT_PENALTY * training.principal.eigenvalues.mean())
-    return [_solve(regression, alpha) for regression in [*training.folds, training]]
+def _pilot_fits(training: TrainingSet, alpha: float) -> tuple[Floats, Floats]:
+    """Ridge in each inner fold and in the whole set, to find variables and directions by.
+
+    Along Y's l axes, it gives the weights (folds + 1, d, l) and YᵀŶ (folds + 1, l, l).
+    """
+    y_axes = training.y_spectrum.axes
+    whole = training.principal.of_targets(y_axes)
+    alpha = min(alpha, PILOT_PENALTY * whole.eigenvalues.mean())
+    fits = [_fold_pilot(fold, alpha, y_axes) for fold in training.folds]
+    fits.append((whole.axes @ whole.ridge(alpha), whole.cross.T @ whole.ridge(alpha)))
+    weights, fitted = zip(*fits, strict=True)
+    return np.array(weights), np.array(fitted)
 
 
-def _solve(regression: Regression, alpha: float) -> Floats:
-    if regression.gram.lean or isinstance(regression, TrainingSet):
-        return regression.principal.axes @ regression.principal.ridge(alpha)
-    # For one α, solving takes a seventh of the time of an eigendecomposition.
-    penalised = regression.gram.matrix.copy()
-    penalised.flat[:: len(penalised) + 1] += alpha
-    return np.asarray(np.linalg.solve(penalised, regression.cross), dtype=np.float64)
+def _fold_pilot(fold: Fold, alpha: float, y_axes: Floats) -> tuple[Floats, Floats]:
+    n_held_out, side = fold.features.rows.shape
+    if n_held_out > side and not fold.gram.dual:
+        # For one α, solving takes a seventh of the time of an eigendecomposition.
+        cross = fold.cross @ y_axes
+        weights = np.linalg.solve(fold.gram.matrix + alpha * np.eye(side), cross)
+        return weights, cross.T @ weights
+    ridge = fold.ridge(np.array([alpha]), y_axes)
+    weights = np.zeros((len(fold.whole.cross), y_axes.shape[1]))
+    # In the dual form, a fold's own axes have only its own rows.
+    rows = ALL if len(ridge.principal.axes) == len(weights) else fold.features.split.train
+    weights[rows] = ridge.principal.axes @ ridge.weights[0]
+    return weights, ridge.fitted[0]

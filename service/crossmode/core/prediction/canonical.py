@@ -7,7 +7,6 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.components import Readout, component_fit, orthonormaliser
 from crossmode.core.prediction.regression import (
-    Principal,
     Regression,
     leading_eigenpairs,
     transposed,
@@ -31,7 +30,10 @@ class Canonical:
         if rank is None or alpha is None:
             rank, alpha = self._tuned(training)
         principal = training.principal_for(alpha)
-        weights, y_weights = self._weights(training, principal, np.array(alpha), max(rank, 1))
+        y_axes = training.y_spectrum.axes
+        ridge = principal.ridge(alpha) @ y_axes
+        mixing = self._directions(training, (principal.cross @ y_axes).T @ ridge, max(rank, 1))
+        weights, y_weights = ridge @ mixing, y_axes @ mixing
         score_gram = weights.T @ (principal.eigenvalues[:, None] * weights)
         if self.readout == "regression":
             upper = orthonormaliser(score_gram)
@@ -58,16 +60,10 @@ class Canonical:
         share, mean = ledoit_wolf(regression)
         return mean * share / max(1 - share, 0.01)
 
-    def _weights(
-        self, regression: Regression, principal: Principal, alphas: Floats, rank: int
-    ) -> tuple[Floats, Floats]:
-        """U along the principal axes (…, r, k) and V (…, q, k), for α of shape …."""
-        spectrum = regression.y_spectrum
-        whitener = spectrum.axes / np.sqrt(spectrum.eigenvalues + self._y_penalty(regression))
-        cross = principal.cross @ whitener
-        ridge = cross / (principal.eigenvalues + alphas[..., None])[..., None]
-        _, directions = leading_eigenpairs(cross.T @ ridge, rank)
-        return ridge @ directions, whitener @ directions
+    def _directions(self, regression: Regression, fitted: Floats, rank: int) -> Floats:
+        """V along Y's axes (…, l, k), from YᵀZ W along those axes (…, l, l). U is W V."""
+        roots = (regression.y_spectrum.eigenvalues + self._y_penalty(regression)) ** -0.5
+        return roots[:, None] * leading_eigenpairs(roots[:, None] * fitted * roots, rank)[1]
 
     def _tuned(self, training: TrainingSet) -> tuple[int, float]:
         alphas = penalty_grid(training)[1::2] if self.alpha is None else np.array([self.alpha])
@@ -78,9 +74,9 @@ class Canonical:
         return least + rank, float(alphas[penalty])
 
     def _errors(self, fold: Fold, alphas: Floats, most: int) -> Floats:
-        principal = fold.principal
-        weights, _ = self._weights(fold, principal, alphas, most)
-        score_gram = transposed(weights) @ (principal.eigenvalues[:, None] * weights)
-        weights = weights @ orthonormaliser(score_gram)
-        loadings = transposed(weights) @ principal.cross
-        return fold.errors_by_rank(fold.held_out_scores @ weights, loadings, most)
+        ridge = fold.ridge_of_axes(alphas)
+        fitted = ridge.fitted
+        mixing = self._directions(fold, fitted, most)
+        mixing = mixing @ orthonormaliser(ridge.score_gram(mixing))
+        loadings = transposed(mixing) @ fitted @ fold.y_spectrum.axes.T
+        return fold.errors_by_rank(ridge.predicted @ mixing, loadings, most)

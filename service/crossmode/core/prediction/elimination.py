@@ -47,7 +47,7 @@ class _Subsets:
 
 
 def eliminate(
-    training: TrainingSet, ridge_fits: list[Floats], observed: Floats, error: float
+    training: TrainingSet, ridge_fits: Floats, observed: Floats, error: float
 ) -> Iterator[SparseCandidate]:
     """From the weights of a ridge fit in each fold and in the whole set, and its held-out error."""
     sizes = _sizes(training, ridge_fits)
@@ -76,21 +76,18 @@ def eliminate(
         subsets, sizes, variances = subsets.keeping(kept), sizes[each, kept], variances[each, kept]
 
 
-def _sizes(training: TrainingSet, fits: list[Floats]) -> Floats:
+def _sizes(training: TrainingSet, fits: Floats) -> Floats:
     """(folds + 1, p): the length of each variable's weights, times its spread."""
     if not training.gram.dual:
         sizes: Floats = np.linalg.norm(fits, axis=2) * np.sqrt(
             np.abs(training.gram.matrix.diagonal())
         )
         return sizes
-    z, (n_rows, n_targets) = training.features.train, training.y.shape
-    duals = np.zeros((len(fits), n_targets, n_rows))
-    rows: list[Indices | slice] = [split.train for split in training.features.inner_splits]
-    for dual, fit, own in zip(duals, fits, [*rows, ALL], strict=True):
-        dual[:, own] = fit.T
+    z, (_, n_rows, n_targets) = training.features.train, fits.shape
+    duals = fits.swapaxes(1, 2).reshape(-1, n_rows)
     squares = np.empty((len(fits), z.x.shape[1]))
     for _, columns, tile in z.tiles():
-        weights = (duals.reshape(-1, n_rows) @ tile).reshape(len(fits), n_targets, -1)
+        weights = (duals @ tile).reshape(len(fits), n_targets, -1)
         spreads = np.einsum("np,np->p", tile, tile)
         squares[:, columns] = np.einsum("fqp,fqp->fp", weights, weights) * spreads
     return np.sqrt(squares)
@@ -114,7 +111,8 @@ def _subsets(training: TrainingSet, variables: Indices) -> _Subsets:
             crosses.append(z.T @ regression.y)
         else:
             if isinstance(regression, Fold):
-                held_out.append(regression.held_out[:, own])
-            grams.append(regression.gram.matrix[own][:, own])
+                inner = regression.features
+                held_out.append(inner.split.refitted(inner.rows[:, own]))
+            grams.append(regression.gram.block(own))
             crosses.append(regression.cross[own])
     return _Subsets(variables, np.array(grams), np.array(crosses), held_out)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.prediction.inner import InnerFeatures, InnerSplit
 from crossmode.core.prediction.lazy import Lazy
-from crossmode.core.prediction.regression import Gram, Spectrum, subtract_product
+from crossmode.core.prediction.regression import Gram, Spectrum
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split, kfold_splits
 
@@ -23,29 +24,6 @@ LARGEST_SVD_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
-class InnerSplit(Split):
-    """Rows are numbered within the training set."""
-
-    # (n, c): the intercept and confounds, orthonormal on the inner training rows.
-    nuisance: Floats
-
-    def residualise(self, values: Floats) -> Floats:
-        """All n rows, less the mean and confounds as fitted on the inner training rows."""
-        return values - self.nuisance @ (self.nuisance[self.train].T @ values[self.train])
-
-
-@dataclass(frozen=True, eq=False)
-class InnerFeatures:
-    gram: Gram
-    held_out: Floats  # (held-out rows, d): times weights, these give the rows' scores
-
-    @Lazy
-    def held_out_scores(self) -> Floats:
-        """(held-out rows, r): along the principal axes."""
-        return self.held_out @ self.gram.spectrum.axes
-
-
-@dataclass(frozen=True, eq=False)
 class Features:
     train: Standardised
     test: Standardised
@@ -53,6 +31,7 @@ class Features:
     test_kernel: Floats | None  # Z_test Zᵀ, in the dual form
     units: Indices  # (n,): training rows that tuning must hold out together
     seed: int
+    reused: bool = False  # for many Ys
 
     def test_scores(self, weights: Floats, dual: bool) -> Floats:
         if dual and self.test_kernel is not None:
@@ -77,42 +56,15 @@ class Features:
             units = np.arange(n_rows)
         count = min(max(INNER_FOLDS, math.ceil(n_rows / LARGEST_FOLD)), len(np.unique(units)))
         splits = kfold_splits(units, count, self.seed)
-        return [self._inner(split) for split in leading(splits, ENOUGH_HELD_OUT)]
+        return [InnerSplit.of(split, self.nuisance) for split in leading(splits, ENOUGH_HELD_OUT)]
 
     @property
     def held_out_rows(self) -> Indices:
         return np.concatenate([split.test for split in self.inner_splits])
 
-    def _inner(self, split: Split) -> InnerSplit:
-        kept = self.nuisance[split.train]
-        values, vectors = np.linalg.eigh(kept.T @ kept)
-        seen = values > SINGULAR_TOLERANCE
-        nuisance = self.nuisance @ (vectors[:, seen] / np.sqrt(values[seen]))
-        return InnerSplit(split.train, split.test, nuisance)
-
     @Lazy
     def inner_features(self) -> list[InnerFeatures]:
-        build = self._inner_dual if self.gram.dual else self._inner_primal
-        return [build(split) for split in self.inner_splits]
-
-    def _inner_dual(self, split: InnerSplit) -> InnerFeatures:
-        nuisance = split.nuisance[split.train]
-        kernel = split.residualise(self.gram.matrix[:, split.train])
-        kernel -= (kernel @ nuisance) @ nuisance.T
-        return InnerFeatures(self._inner_gram(kernel[split.train], split), kernel[split.test])
-
-    def _inner_primal(self, split: InnerSplit) -> InnerFeatures:
-        # Z is orthogonal to the nuisance, so the held-out rows alone tell its effects on the rest.
-        rows, nuisance = self.train.read(split.test), split.nuisance[split.test]
-        effects = -nuisance.T @ rows
-        matrix = rows.T @ rows
-        np.subtract(self.gram.matrix, matrix, out=matrix)
-        subtract_product(matrix, effects)
-        return InnerFeatures(self._inner_gram(matrix, split), rows - nuisance @ effects)
-
-    def _inner_gram(self, matrix: Floats, split: InnerSplit) -> Gram:
-        dof = len(split.train) - split.nuisance.shape[1]
-        return Gram(matrix, self.gram.dual, dof, self.gram.lean)
+        return [InnerFeatures.of(split, self.gram, self.train) for split in self.inner_splits]
 
     def principal_scores(self, rows: Indices) -> Floats:
         """(rows, r): these training rows along the principal axes."""

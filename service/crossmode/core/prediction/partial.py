@@ -58,7 +58,7 @@ def _tuned_svd_rank(training: TrainingSet) -> int:
         weights, _, score_gram, score_cross = _svd(fold, most)
         upper = orthonormaliser(score_gram)
         errors += fold.errors_by_rank(
-            fold.held_out @ (weights @ upper), upper.T @ score_cross, most
+            fold.features.scores(weights @ upper), upper.T @ score_cross, most
         )
     return first_best(errors)[0]
 
@@ -122,5 +122,5 @@ def _tuned_rank(folds: list[Fold]) -> int:
             break
         for fold, residual, remaining in zip(folds, residuals, components, strict=True):
             for weights, loadings in islice(remaining, 1):
-                residual -= np.outer(fold.held_out @ weights, loadings)
+                residual -= np.outer(fold.features.scores(weights), loadings)
     return best

@@ -26,4 +26,4 @@ class PrincipalComponents:
 
 
 def _errors(fold: Fold, most: int) -> Floats:
-    return fold.errors_by_rank(fold.held_out_scores, fold.principal.ridge(0), most)
+    return fold.errors_by_rank(fold.features.own_scores, fold.principal.ridge(0), most)

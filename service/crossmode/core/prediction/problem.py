@@ -71,7 +71,8 @@ class Problem:
         y = self.y if linear else self.y[:, :0]
         return replace(self, x=x, lean=lean, totals=Totals.of(x, y, splits, self.footprint, work))
 
-    def prepare_split(self, split: Split) -> "PreparedSplit":
+    def prepare_split(self, split: Split, reused: bool = False) -> "PreparedSplit":
+        """`reused` is for a split that will be given many Ys."""
         confounds = self.confounds.take(split.train)
         coding = ConfoundCoding.fit(confounds)
         basis, test_basis = coding.basis(confounds), coding.basis(self.confounds.take(split.test))
@@ -85,7 +86,7 @@ class Problem:
             z, matrix = primal_gram(x, basis, self.scale)
         gram = Gram(matrix, dual, len(basis) - 1 - coding.rank, self.lean)
         test = Standardised(test_x, test_basis, z.standardiser)
-        features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed)
+        features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed, reused)
         return PreparedSplit(self, split, coding, features, raw_cross)
 
     def prepare_single_fit(self, work: Work) -> "PreparedSplit":

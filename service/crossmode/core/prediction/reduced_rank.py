@@ -40,14 +40,10 @@ class ReducedRank:
             rank, whitening, alpha = self._tuned(training, alpha)
         elif path and len(training.y_spectrum.eigenvalues) <= FEW_TARGETS * training.gram.dof:
             # Only the residuals along the kept directions count toward α.
-            _, y_weights, loadings = factors(
-                training, training.principal, np.array(alpha), whitening, rank
-            )
+            _, y_weights, loadings = _factors(training, training.principal, alpha, whitening, rank)
             alpha = float(path.best(path.errors(y_weights @ loadings).sum(axis=1)))
         principal, count = training.principal_for(alpha), max(rank, 1)
-        weights, y_weights, loadings = factors(
-            training, principal, np.array(alpha), whitening, count
-        )
+        weights, y_weights, loadings = _factors(training, principal, alpha, whitening, count)
         parameters = {"rank": rank, "alpha": alpha, "whitening": whitening}
         return component_fit(training, principal, weights, y_weights, loadings, parameters)
 
@@ -64,22 +60,30 @@ class ReducedRank:
         return least + rank, whitenings[whitening], float(alphas[penalty])
 
 
-def factors(
-    regression: Regression, principal: Principal, alphas: Floats, whitening: Whitening, rank: int
+def _factors(
+    training: TrainingSet, principal: Principal, alpha: float, whitening: Whitening, rank: int
 ) -> tuple[Floats, Floats, Floats]:
-    """B along the principal axes (…, r, k), Γ^½ H (…, q, k) and A (…, k, q), for α of shape …."""
-    roots = whitening_roots(regression, whitening)
-    y_axes = regression.y_spectrum.axes[:, : len(roots)]
-    cross = principal.cross @ (y_axes * roots)
-    ridge = cross / (principal.eigenvalues + alphas[..., None])[..., None]
-    _, directions = leading_eigenpairs(cross.T @ ridge, rank)
-    return (
-        ridge @ directions,
-        (y_axes * roots) @ directions,
-        transposed((y_axes / roots) @ directions),
-    )
+    """B along the principal axes (r, k), Γ^½ H (q, k) and A (k, q)."""
+    y_axes = training.y_spectrum.axes
+    principal = principal.of_targets(y_axes)
+    ridge = principal.ridge(alpha)
+    mixing, loadings = _directions(training, principal.cross.T @ ridge, whitening, rank)
+    return ridge @ mixing, y_axes @ mixing, loadings
+
+
+def _directions(
+    regression: Regression, fitted: Floats, whitening: Whitening, rank: int
+) -> tuple[Floats, Floats]:
+    """Γ^½ H along Y's axes (…, l, k) and A (…, k, q), from YᵀZ W along those axes (…, l, l)."""
+    roots, y_axes = whitening_roots(regression, whitening), regression.y_spectrum.axes
+    kept = len(roots)
+    _, directions = leading_eigenpairs(roots[:, None] * fitted[..., :kept, :kept] * roots, rank)
+    mixing = np.zeros((*fitted.shape[:-1], directions.shape[-1]))
+    mixing[..., :kept, :] = roots[:, None] * directions
+    return mixing, transposed((y_axes[:, :kept] / roots) @ directions)
 
 
 def _errors(fold: Fold, alphas: Floats, whitening: Whitening, most: int) -> Floats:
-    weights, _, loadings = factors(fold, fold.principal, alphas, whitening, most)
-    return fold.errors_by_rank(fold.held_out_scores @ weights, loadings, most)
+    ridge = fold.ridge_of_axes(alphas)
+    mixing, loadings = _directions(fold, ridge.fitted, whitening, most)
+    return fold.errors_by_rank(ridge.predicted @ mixing, loadings, most)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossmode.core.arrays import Floats
+from crossmode.core.arrays import Floats, Indices
 from crossmode.core.prediction.lazy import Lazy
 from crossmode.core.tiles import spans
 
@@ -100,6 +100,9 @@ class Gram:
         """`repeats` is how many such products the caller will ask for."""
         return self.matrix @ weights
 
+    def block(self, variables: Indices) -> Floats:
+        return self.matrix[variables][:, variables]
+
     def lowered(self, weights: Floats) -> Floats:
         """`a.T @ lowered(b)` is the inner product of the p-long weights that a and b stand for."""
         return self.times(weights) if self.dual else weights
@@ -117,6 +120,10 @@ class Principal:
     def ridge(self, alpha: float | Floats) -> Floats:
         """(r, q), for one α or one for each target."""
         return self.cross / (self.eigenvalues[:, None] + alpha)
+
+    def of_targets(self, directions: Floats) -> "Principal":
+        """The same, for the targets Y `directions`."""
+        return Principal(self.eigenvalues, self.axes, self.cross @ directions, self.dual)
 
 
 @dataclass(frozen=True, eq=False)

@@ -120,9 +120,7 @@ def _left_out(regression: Regression, features: Features, alphas: Floats, rows: 
 
 
 def _fold_residuals(fold: Fold, alphas: Floats) -> Floats:
-    principal = fold.principal
-    weights = principal.cross / (principal.eigenvalues + alphas[:, None])[:, :, None]
-    return fold.held_out_y - fold.held_out_scores @ weights
+    return fold.held_out_y - fold.ridge(alphas, np.eye(fold.y.shape[1])).predicted
 
 
 def _generalised_residuals(regression: Regression, alphas: Floats) -> Floats:

@@ -75,7 +75,7 @@ def permutation_test(
 def _errors(task: _Task, batch: tuple[Split, slice]) -> Floats:
     """(draws, 1 + methods, q): the squared errors of the baseline, then of each method."""
     split, draws = batch
-    prepared = task.problem.prepare_split(split)
+    prepared = task.problem.prepare_split(split, reused=True)
     orders = list(task.permutations.take(slice(max(draws.start - 1, 0), draws.stop - 1)))
     if draws.start == 0:
         orders.insert(0, np.arange(len(task.basis)))

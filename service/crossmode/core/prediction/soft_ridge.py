@@ -77,15 +77,11 @@ class SoftRidge:
         )
 
     def of_directions(
-        self, fits: list[Floats], whitening: Whitening, weighting: Weighting
+        self, fitted: Floats, whitening: Whitening, weighting: Weighting
     ) -> DenseCandidate:
-        """A soft form of the rank, along the directions of Y that these fits predict best."""
+        """A soft form of the rank, along RRR's directions for YᵀŶ (folds + 1, l, l) on Y's axes."""
         training, axes = self.training, self.training.y_spectrum.axes
         roots = whitening_roots(training, whitening)
-        pairs = zip([*training.folds, training], fits, strict=True)
-        fitted = np.array(
-            [(each.cross @ axes).T @ each.gram.lowered(w @ axes) for each, w in pairs]
-        )
         directions = np.linalg.eigh(roots[:, None] * fitted * roots)[1]
         there, back = (axes * roots) @ directions, transposed((axes / roots) @ directions)
         residuals = [own.T @ rows for own, rows in zip(there, self._residuals, strict=False)]

@@ -1,15 +1,21 @@
 """Inner folds: choose parameters by holding out rows of the training set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.features import Features, InnerFeatures
+from crossmode.core.prediction.features import Features
+from crossmode.core.prediction.fold_ridge import FoldRidge, by_decomposing, by_downdating
+from crossmode.core.prediction.inner import InnerFeatures
 from crossmode.core.prediction.regression import Regression, transposed
 
 # Errors that differ by less than this share are tied, and the simpler model wins.
 TIE = 1e-9
+# Decomposing a d × d matrix takes as long as this many d³ operations in matrix products.
+DECOMPOSITION_COST = 10
+# Downdating is too inexact for a weaker penalty than this share of the largest eigenvalue.
+WEAKEST_PENALTY = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +24,23 @@ class Fold(Regression):
 
     features: InnerFeatures  # shared by every permuted Y
     held_out_y: Floats  # (m, q)
+    whole: Regression
+    reused: bool  # so many Ys will follow that the fold's own decomposition pays
+    _ridges: dict[bytes, FoldRidge] = field(default_factory=dict)
 
-    @property
-    def held_out(self) -> Floats:
-        return self.features.held_out
+    def ridge(self, alphas: Floats, directions: Floats) -> FoldRidge:
+        """For each α, and the targets Y `directions`."""
+        m, d = self.features.rows.shape
+        dear = len(alphas) * m * m * (m + d) > DECOMPOSITION_COST * d**3
+        if self.reused or dear or alphas.min() <= WEAKEST_PENALTY * self.whole.gram.trace:
+            return by_decomposing(self.features, self.principal, alphas, directions)
+        return by_downdating(self.features, self.whole, alphas, directions)
 
-    @property
-    def held_out_scores(self) -> Floats:
-        return self.features.held_out_scores
+    def ridge_of_axes(self, alphas: Floats) -> FoldRidge:
+        """For the principal axes of the fold's Y. A sweep asks for it again and again."""
+        if (key := alphas.tobytes()) not in self._ridges:
+            self._ridges[key] = self.ridge(alphas, self.y_spectrum.axes)
+        return self._ridges[key]
 
     def errors_by_rank(self, scores: Floats, loadings: Floats, most: int) -> Floats:
         """Held-out squared error of the first 0, 1, … `most` components: (…, most + 1).
@@ -41,14 +56,14 @@ class Fold(Regression):
         return steps.cumsum(axis=-1)
 
 
-def inner_folds(regression: Regression, features: Features) -> list[Fold]:
-    folds = []
-    for split, inner in zip(features.inner_splits, features.inner_features, strict=True):
-        residuals = split.residualise(regression.y)
-        y = cross = residuals[split.train]
-        if not inner.gram.dual:
-            cross = regression.cross - inner.held_out.T @ regression.y[split.test]
-        folds.append(Fold(inner.gram, y, cross, inner, residuals[split.test]))
+def inner_folds(training: Regression, features: Features) -> list[Fold]:
+    # A copy, since a cycle of references would keep each training set until the collector ran.
+    whole, folds = Regression(training.gram, training.y, training.cross), []
+    for inner in features.inner_features:
+        residuals = inner.split.residualise(training.y)
+        y, held_out_y = residuals[inner.split.train], residuals[inner.split.test]
+        cross = y if inner.gram.dual else training.cross - inner.rows.T @ held_out_y
+        folds.append(Fold(inner.gram, y, cross, inner, held_out_y, whole, features.reused))
     return folds
 
 

@@ -1,0 +1,137 @@
+"""The X side of an inner fold, as the whole training set's less the held-out rows' part.
+
+Z is orthogonal to the intercept and confounds, so the held-out rows alone tell how those are
+refitted without them. No fold forms a Gram matrix of its own until a method needs one.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crossmode.core.arrays import Floats, Indices
+from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.prediction.regression import Gram, subtract_product
+from crossmode.core.prediction.standardised import Standardised
+from crossmode.core.splits import Split
+from crossmode.core.tiles import ALL
+
+UNSEEN = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class InnerSplit(Split):
+    """Rows are numbered within the training set."""
+
+    # (n, c): the intercept and confounds, orthonormal on the inner training rows.
+    nuisance: Floats
+
+    @classmethod
+    def of(cls, split: Split, nuisance: Floats) -> Self:
+        kept = nuisance[split.train]
+        values, vectors = np.linalg.eigh(kept.T @ kept)
+        seen = values > UNSEEN
+        return cls(split.train, split.test, nuisance @ (vectors[:, seen] / np.sqrt(values[seen])))
+
+    def residualise(self, values: Floats) -> Floats:
+        """All n rows, less the mean and confounds as fitted on the inner training rows."""
+        return values - self.nuisance @ (self.nuisance[self.train].T @ values[self.train])
+
+    @Lazy
+    def held_out_nuisance(self) -> Floats:
+        return self.nuisance[self.test]
+
+    def refitted(self, held_out: Floats) -> Floats:
+        """M `held_out`: `residualise` for just the held-out rows of standardised values."""
+        return held_out + self.held_out_nuisance @ (self.held_out_nuisance.T @ held_out)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _PrimalGram(Gram):
+    """`values` is the whole set's ZᵀZ."""
+
+    split: InnerSplit
+    rows: Floats
+
+    @property
+    def tall(self) -> bool:
+        """The held-out rows are larger than the matrix, which is then the cheaper to work with."""
+        return len(self.rows) > len(self.values)
+
+    @Lazy
+    def matrix(self) -> Floats:
+        return self._downdated(ALL)
+
+    def block(self, variables: Indices) -> Floats:
+        return super().block(variables) if self.tall else self._downdated(variables)
+
+    def times(self, weights: Floats, repeats: int = 1) -> Floats:
+        if repeats > 1 or self.tall:
+            return self.matrix @ weights
+        return self.values @ weights - self.rows.T @ self.split.refitted(self.rows @ weights)
+
+    def _downdated(self, variables: slice | Indices) -> Floats:
+        rows = self.rows[:, variables]
+        block: Floats = rows.T @ rows
+        np.subtract(self.values[variables][:, variables], block, out=block)
+        subtract_product(block, self.split.held_out_nuisance.T @ rows)
+        return block
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _DualGram(Gram):
+    """`values` is the whole set's ZZᵀ."""
+
+    split: InnerSplit
+
+    @Lazy
+    def matrix(self) -> Floats:
+        train = self.split.train
+        return _projected(self.split.residualise(self.values[:, train])[train], self.split)
+
+    def times(self, weights: Floats, repeats: int = 1) -> Floats:
+        if repeats > 1:
+            return self.matrix @ weights
+        padded = np.zeros((len(self.values), *weights.shape[1:]))
+        padded[self.split.train] = weights
+        return self.split.residualise(self.values @ padded)[self.split.train]
+
+
+def _projected(kernel: Floats, split: InnerSplit) -> Floats:
+    nuisance = split.nuisance[split.train]
+    kernel -= (kernel @ nuisance) @ nuisance.T
+    return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class InnerFeatures:
+    split: InnerSplit
+    gram: Gram
+    whole: Gram
+    rows: Floats  # (held-out rows, d): of Z, or of its products with the fold's training rows
+
+    @classmethod
+    def of(cls, split: InnerSplit, whole: Gram, z: Standardised) -> Self:
+        fields = whole.matrix, whole.dual, len(split.train) - split.nuisance.shape[1], whole.lean
+        if whole.dual:
+            rows = _projected(whole.matrix[split.test][:, split.train], split)
+            return cls(split, _DualGram(*fields, split=split), whole, rows)
+        rows = z.read(split.test)
+        return cls(split, _PrimalGram(*fields, split=split, rows=rows), whole, rows)
+
+    def scores(self, weights: Floats) -> Floats:
+        """Of the held-out rows."""
+        return self.split.refitted(self.rows @ weights)
+
+    @Lazy
+    def own_scores(self) -> Floats:
+        """Of the held-out rows, along the fold's principal axes."""
+        return self.scores(self.gram.spectrum.axes)
+
+    @Lazy
+    def whole_scores(self) -> Floats:
+        """Of the held-out rows, along the whole set's principal axes."""
+        spectrum = self.whole.spectrum
+        if self.whole.dual:
+            return self.split.refitted(spectrum.axes[self.split.test] * spectrum.eigenvalues)
+        return self.scores(spectrum.axes)
