@@ -1,155 +1,102 @@
-"""How often the held-out test of sparse PLS and CCA declares a false component, and its power.
+"""False components and false discoveries of sparse PLS and CCA, with their power.
 
-python -m benchmarks.calibration.sparse [--sets 1000] [--method sparse_pls] [--variables] [CASE ...]
+python -m benchmarks.calibration.sparse [--datasets N] [NAME …] prints a Markdown row for each case
+whose name starts with one of the names, and exits with the number that miss their bound.
 """
 
 import argparse
-from dataclasses import dataclass
+import sys
 
 import numpy as np
 
+from benchmarks.calibration.association import (
+    BOOTSTRAPS,
+    FALSE_COMPONENT_BOUND,
+    FALSE_DISCOVERY_BOUND,
+    LEVEL,
+)
+from benchmarks.calibration.association_worlds import World
 from crossmode.core.association.pipeline import Inference, null_model
-from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.significance import FAR_ABOVE_LEVEL
 from crossmode.core.association.sparse import Sparse, SparseStudy, held_out_significance
 from crossmode.core.association.sparse_pipeline import associate_sparse
 from crossmode.core.association.stability import BootstrapPlan
-from crossmode.core.confounds import Confounds
-from crossmode.core.parallel import Work
+from crossmode.core.parallel import Work, generator
 from crossmode.core.resampling import Bootstraps, Dependence
-from crossmode.core.tiles import TiledMatrix
 from crossmode.execution.threads import single_threaded_blas
 
-LEVEL = 0.05
-BOUND = 0.07
-FDR_BOUND = 0.075
 PERMUTATIONS = 199
-BOOTSTRAPS = 50
-METHODS = {
-    "sparse_pls": {"canonical": False},
-    "sparse_cca": {"canonical": True},
-    # Several times quicker to simulate.
-    "sparse_cca_fixed": {"canonical": True, "penalty": 0.3, "y_penalty": 0.0},
-}
 
 
-@dataclass(frozen=True)
-class Case:
-    """Each true component lies in five variables of X and two of Y."""
-
-    true: int = 0
-    n: int = 100
-    p: int = 30
-    q: int = 5
-    strength: float = 0.9
-    correlated: bool = False
-    heavy_tails: bool = False
-    confounds: int = 0
-    groups: int = 1
-    family: int = 1
+def _draw(method: str, world: World, true: int, number: int) -> tuple[SparseStudy, Dependence]:
+    study = world.draw(true, generator(true, repr(world), number))
+    variant = Sparse(canonical=method == "sparse_cca", units=study.dependence.unit, seed=number)
+    return SparseStudy(variant, study.x, study.sample), study.dependence
 
 
-CASES = {
-    "none": Case(p=120, correlated=True),
-    "one": Case(true=1, p=120, correlated=True),
-    "two": Case(true=2, n=150),
-    "heavy-tails": Case(true=1, heavy_tails=True),
-    "confounds": Case(confounds=10),
-    "confounds-one": Case(true=1, confounds=10),
-    "groups": Case(groups=2, confounds=2),
-    "groups-one": Case(true=1, groups=2, confounds=2),
-    "families": Case(n=120, family=3),
-    "families-one": Case(true=1, n=120, family=3),
-}
-
-
-def simulate(case: Case, seed: int) -> tuple[np.ndarray, Sample, Dependence]:
-    random = np.random.default_rng([seed, *repr(case).encode()])
-    family, group = np.arange(case.n) // case.family, np.arange(case.n) % case.groups
-    latent, confounds = (random.normal(size=(case.n, k)) for k in (case.true, case.confounds))
-    sides = []
-    for width, support in ((case.p, 5), (case.q, 2)):
-        size = case.n, width
-        values = (
-            random.standard_t(3, size) / 3**0.5 if case.heavy_tails else random.normal(size=size)
-        )
-        if case.correlated:
-            values += random.normal(size=(case.n, 2)) @ random.normal(scale=0.5, size=(2, width))
-        if case.family > 1:
-            values = (values + random.normal(size=size)[family]) / 2**0.5
-        values[:, : support * case.true] += case.strength * latent.repeat(support, axis=1)
-        # Groups differ in mean and in spread, on both sides.
-        values = values * (1 + group[:, None]) + group[:, None] * random.normal(size=width)
-        sides.append(values + confounds @ random.normal(size=(case.confounds, width)))
-    sample = Sample(sides[1], Confounds.numeric(confounds), Cells(group, groups=case.groups))
-    clusters = [family] if case.family > 1 else []
-    return sides[0], sample, Dependence.of(np.arange(case.n), clusters)
-
-
-def declared(method: str, case: Case, seed: int) -> int:
-    """How many components pass the test."""
-    x, sample, dependence = simulate(case, seed)
-    variant = Sparse(**METHODS[method], units=dependence.unit, seed=seed)
-    model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
-    study = SparseStudy(variant, TiledMatrix.of(x), sample)
+def components(method: str, world: World, true: int, number: int) -> list[float]:
+    """Was a false component declared? Were all the true ones?"""
+    study, dependence = _draw(method, world, true, number)
+    model = null_model(study.variant, study.sample, dependence, PERMUTATIONS, number)
     # Stopping at the first failure is quicker, and declares the same components.
     found = held_out_significance(study, model, LEVEL / FAR_ABOVE_LEVEL, Work())
-    return int((found.p_value <= LEVEL).sum())
+    count = (found.p_value <= LEVEL).sum()
+    return [count > true, count >= true]
 
 
-def rates(method: str, case: Case, sets: int) -> tuple[float, float]:
-    """The share of data sets with a false component, and with all the true ones."""
+def variables(method: str, world: World, true: int, number: int) -> list[float]:
+    """The false and the found shares among the first component's variables, in X and in Y."""
+    study, dependence = _draw(method, world, true, number)
+    plan = BootstrapPlan(Bootstraps.of(dependence, BOOTSTRAPS, number), dependence.unit)
+    inference = Inference(components=1, bootstrap=plan)
+    found = associate_sparse(study.variant, study.x, study.sample, inference, Work()).bootstrap
+    shares = []
+    for side, real in ((found.x, world.x_support(0)), (found.y, world.y_support(0))):
+        declared = side.q_value[:, 0] <= LEVEL
+        shares += [(declared & ~real).sum() / max(declared.sum(), 1), declared[real].mean()]
+    return shares
+
+
+def rates(measure, method: str, world: World, true: int, datasets: int) -> tuple[np.ndarray, ...]:
+    """The rates of error, and the powers."""
     with single_threaded_blas():
-        counts = np.array([declared(method, case, seed) for seed in range(sets)])
-    return float((counts > case.true).mean()), float((counts >= case.true).mean())
+        means = np.mean([measure(method, world, true, number) for number in range(datasets)], 0)
+    return means[::2], means[1::2]
 
 
-def false_discoveries(method: str, case: Case, seed: int) -> list[float]:
-    """The false share of the first component's discoveries in X and in Y, and the power in X."""
-    x, sample, dependence = simulate(case, seed)
-    variant = Sparse(**METHODS[method], units=dependence.unit, seed=seed)
-    plan = BootstrapPlan(Bootstraps.of(dependence, BOOTSTRAPS, seed), dependence.unit)
-    model = null_model(variant, sample, dependence, PERMUTATIONS, seed)
-    inference = Inference(model, components=1, bootstrap=plan)
-    found = associate_sparse(variant, TiledMatrix.of(x), sample, inference, Work()).bootstrap
-    in_x, in_y = (side.q_value[:, 0] <= LEVEL for side in (found.x, found.y))
-    return [
-        in_x[5 * case.true :].sum() / max(in_x.sum(), 1),
-        in_y[2 * case.true :].sum() / max(in_y.sum(), 1),
-        in_x[: 5 * case.true].sum() / 5,
-    ]
-
-
-def component_row(method: str, case: Case, sets: int) -> tuple[bool, str]:
-    false, power = rates(method, case, sets)
-    return false <= BOUND, f"{false:.3f} | {f'{power:.2f}' if case.true else ''}"
-
-
-def variable_row(method: str, case: Case, sets: int) -> tuple[bool, str]:
-    with single_threaded_blas():
-        x, y, power = np.mean([false_discoveries(method, case, seed) for seed in range(sets)], 0)
-    return max(x, y) <= FDR_BOUND, f"X {x:.3f}, Y {y:.3f} | {power:.2f}"
+WORLDS = {
+    "wide, correlated": World("pls", n=100, p=120, correlated=True, strength=1.3),
+    "10 confounds, heavy tails": World("pls", n=100, p=30, confounds=10, heavy_tails=True),
+    "groups, confounds": World("pls", n=100, p=30, q=3, groups=2, confounds=2),
+    "sites, families": World("pls", n=120, p=30, sites=3, families=True),
+}
+CASES = {
+    **{
+        f"{name}, {true} true": (components, world, true)
+        for name, world in WORLDS.items()
+        for true in (0, 1)
+    },
+    "2 true": (components, World("pls", n=150, p=30, strength=1.2), 2),
+    "variables": (variables, WORLDS["wide, correlated"], 1),
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--sets", type=int, default=1_000)
-    parser.add_argument("--method", choices=METHODS)
-    parser.add_argument("--variables", action="store_true", help="test variables, not components")
-    arguments = parser.parse_args()
-    row, names, measure = component_row, list(CASES), "Any false component"
-    if arguments.variables:
-        row, names, measure = variable_row, ["one"], "False discovery rate"
-    print(f"| Method | Case | {measure} | Power |\n|---|---|--:|--:|")
-    missed = 0
-    for method in [arguments.method] if arguments.method else METHODS:
-        for name in arguments.cases or names:
-            holds, cells = row(method, CASES[name], arguments.sets)
-            missed += not holds
-            print(f"| {method} | {name} | {cells} |", flush=True)
+    parser.add_argument("names", nargs="*", default=[""])
+    parser.add_argument("--datasets", type=int, default=1000)
+    options, missed = parser.parse_args(), 0
+    for method in ("sparse_pls", "sparse_cca"):
+        for case, (measure, world, true) in CASES.items():
+            if not (name := f"{method}: {case}").startswith(tuple(options.names)):
+                continue
+            errors, powers = rates(measure, method, world, true, options.datasets)
+            bound = FALSE_DISCOVERY_BOUND if measure is variables else FALSE_COMPONENT_BOUND
+            missed += bool(errors.max() > bound)
+            shown = [f"{rate:.3f}" for rate in errors], [f"{each:.2f}" for each in powers if true]
+            print(f"| {name} | {' / '.join(shown[0])} | {' / '.join(shown[1])} |", flush=True)
     return missed
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    sys.exit(main())

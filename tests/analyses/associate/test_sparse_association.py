@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.calibration.sparse import Case, rates
+from benchmarks.calibration.association_worlds import World
+from benchmarks.calibration.sparse import components as declared
+from benchmarks.calibration.sparse import rates
 from crossmode.errors import InvalidInputError
 from crossmode.execution.threads import local_work
 from tests.support.studies import apply_to, dataset_of, plan_job, run_job
@@ -161,14 +163,14 @@ def test_fields_that_would_be_ignored_are_refused(method, fields):
 
 
 @pytest.mark.parametrize(
-    ("method", "case", "sets"),
+    ("method", "world", "true", "sets"),
     [
-        ("sparse_pls", Case(family=3, n=90, confounds=3), 150),
-        ("sparse_pls", Case(true=1, strength=1.5, groups=2), 150),
-        ("sparse_cca", Case(true=1, strength=1.5, p=12, q=3), 60),
+        ("sparse_pls", World("pls", n=90, families=True, confounds=3), 0, 150),
+        ("sparse_pls", World("pls", n=100, q=3, strength=1.5, groups=2), 1, 150),
+        ("sparse_cca", World("pls", n=100, p=10, q=3, strength=1.5), 1, 60),
     ],
 )
-def test_false_components_are_rare_and_true_ones_are_found(method, case, sets):
-    false, power = rates(method, case, sets)
+def test_false_components_are_rare_and_true_ones_are_found(method, world, true, sets):
+    (false,), (power,) = rates(declared, method, world, true, sets)
     assert false <= 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / sets)
     assert power > 0.9
