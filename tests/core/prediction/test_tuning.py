@@ -204,6 +204,14 @@ def test_auto_keeps_up_with_pls_on_faint_traits_in_many_variables():
     assert np.mean(leads) > -0.01
 
 
+def test_auto_predicts_an_unscaled_target_in_tiny_units():
+    x, y = study(200, 6, 2, noise=0.1)
+    y *= [1e5, 1e-4]
+    trial = trial_of(x, y, last_quarter(200), scale=False)
+    auto, ols = (score(y[150:], trial.predict(m)).r2 for m in (Auto(), Ridge(alpha=0)))
+    assert (auto > ols - 0.02).all()
+
+
 def test_auto_finds_a_low_rank_signal():
     random = np.random.default_rng(0)
     auto, ridge, _ = auto_and_ridge(random.normal(size=(100, 1)) * random.normal(size=15), seed=1)

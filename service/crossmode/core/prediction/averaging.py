@@ -9,7 +9,6 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.regression import transposed
-from crossmode.core.statistics import ratio
 
 # Each pair of rows enters cross-validation twice, once in each one's training set.
 EVIDENCE = 0.5
@@ -60,16 +59,18 @@ class Blend:
 
     def part(self, candidate: int, weights: Floats) -> Floats:
         """What a candidate with these weights (…, q) adds to the average."""
+        part = weights * self.by_target[candidate]
         along = (weights @ self.axes) * self.by_axis[candidate]
-        part: Floats = (weights * self.by_target[candidate] + along @ self.axes.T) / 2
+        # What the axes do not span, such as a target in tiny units, keeps its own weighting.
+        part += (along - part @ self.axes) @ self.axes.T / 2
         return part
 
     @property
     def shares(self) -> Floats:
         """(candidates, q): the mean weight that each target gives each candidate."""
-        squares = np.square(self.axes)
-        along = ratio(self.by_axis @ squares.T, squares.sum(axis=1), 0)
-        return (self.by_target + along) / 2
+        squares = np.square(self.axes) / 2
+        shares: Floats = self.by_target * (1 - squares.sum(axis=1)) + self.by_axis @ squares.T
+        return shares
 
 
 def stack(residuals: Floats) -> Floats:
