@@ -3,6 +3,7 @@
 H holds the leading eigenvectors of Γ^½ YᵀZ W Γ^½, and W is the ridge solution.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,13 @@ from crossmode.core.arrays import Floats
 from crossmode.core.prediction.components import component_fit
 from crossmode.core.prediction.regression import (
     Principal,
-    Regression,
     leading_eigenpairs,
     transposed,
 )
 from crossmode.core.prediction.training import Fit, TrainingSet
 from crossmode.core.prediction.tuning import Fold, first_best
 from crossmode.core.prediction.whitening import Whitening, whitening_roots
+from crossmode.core.statistics import ratio
 
 TUNED_WHITENINGS: tuple[Whitening, ...] = ("identity", "shrinkage")
 # Dropping the noisy directions leaves less to penalise, so try fractions of ridge's own α.
@@ -52,8 +53,7 @@ class ReducedRank:
         whitenings = TUNED_WHITENINGS if self.whitening is None else (self.whitening,)
         most = self.rank or max(len(training.y_spectrum.eigenvalues), 1)
         errors = np.sum(
-            [[_errors(fold, alphas, w, most) for w in whitenings] for fold in training.folds],
-            axis=0,
+            [_errors(fold, alphas, whitenings, most) for fold in training.folds], axis=0
         )
         least = self.rank or 0
         rank, whitening, penalty = first_best(np.moveaxis(errors, -1, 0)[least:])
@@ -67,23 +67,21 @@ def _factors(
     y_axes = training.y_spectrum.axes
     principal = principal.of_targets(y_axes)
     ridge = principal.ridge(alpha)
-    mixing, loadings = _directions(training, principal.cross.T @ ridge, whitening, rank)
+    roots = whitening_roots(training, whitening)
+    mixing, loadings = _directions(principal.cross.T @ ridge, roots, y_axes, rank)
     return ridge @ mixing, y_axes @ mixing, loadings
 
 
-def _directions(
-    regression: Regression, fitted: Floats, whitening: Whitening, rank: int
-) -> tuple[Floats, Floats]:
-    """Γ^½ H along Y's axes (…, l, k) and A (…, k, q), from YᵀZ W along those axes (…, l, l)."""
-    roots, y_axes = whitening_roots(regression, whitening), regression.y_spectrum.axes
-    kept = len(roots)
-    _, directions = leading_eigenpairs(roots[:, None] * fitted[..., :kept, :kept] * roots, rank)
-    mixing = np.zeros((*fitted.shape[:-1], directions.shape[-1]))
-    mixing[..., :kept, :] = roots[:, None] * directions
-    return mixing, transposed((y_axes[:, :kept] / roots) @ directions)
+def _directions(fitted: Floats, roots: Floats, y_axes: Floats, rank: int) -> tuple[Floats, Floats]:
+    """Γ^½ H (…, l, k) and A (…, k, q), from YᵀZ W (…, l, l) and Γ^½ (…, l) along Y's l axes."""
+    roots = roots[..., None]
+    _, directions = leading_eigenpairs(roots * fitted * transposed(roots), rank)
+    return roots * directions, transposed(y_axes @ ratio(directions, roots, 0))
 
 
-def _errors(fold: Fold, alphas: Floats, whitening: Whitening, most: int) -> Floats:
+def _errors(fold: Fold, alphas: Floats, whitenings: Sequence[Whitening], most: int) -> Floats:
+    """(whitenings, alphas, most + 1)."""
     ridge = fold.ridge_of_axes(alphas)
-    mixing, loadings = _directions(fold, ridge.fitted, whitening, most)
+    roots = np.array([[whitening_roots(fold, whitening)] for whitening in whitenings])
+    mixing, loadings = _directions(ridge.fitted, roots, fold.y_spectrum.axes, most)
     return fold.errors_by_rank(ridge.predicted @ mixing, loadings, most)

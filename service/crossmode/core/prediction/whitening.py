@@ -11,14 +11,17 @@ Whitening = Literal["identity", "full", "shrinkage"] | int
 
 
 def whitening_roots(regression: Regression, whitening: Whitening) -> Floats:
-    """Γ^½ along the leading axes of `y_spectrum`; along any others it is zero."""
+    """Γ^½ along the axes of `y_spectrum`."""
     values = regression.y_spectrum.eigenvalues
     if whitening == "identity":
         return np.ones(len(values))
     if whitening == "shrinkage":
         share, mean = ledoit_wolf(regression)
         return ((1 - share) * values + share * mean) ** -0.5
-    return (values if whitening == "full" else values[:whitening]) ** -0.5
+    roots = values**-0.5
+    if whitening != "full":
+        roots[whitening:] = 0
+    return roots
 
 
 def ledoit_wolf(regression: Regression) -> tuple[float, float]:
