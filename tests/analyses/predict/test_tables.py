@@ -146,7 +146,7 @@ def test_a_rare_class_is_still_found():
 def test_the_filled_spec_counts_the_permutations_that_a_tiny_design_has():
     x, y = study(6, 2, 1)
     spec, datasets = predict_spec(x, y, ["ols"], permutations=1000, cv={"scheme": "leave_one_out"})
-    assert plan_job(spec, **datasets).spec.permutations == 720 - 1
+    assert plan_job(spec, **datasets).design.spec.permutations == 720 - 1
 
 
 def test_permutations_tell_a_predictable_target_from_noise():
