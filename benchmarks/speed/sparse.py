@@ -1,84 +1,205 @@
-"""Tuned `sparse_rrr` beside scikit-learn's MultiTaskElasticNetCV, on the same folds."""
+"""The tuned sparse methods beside scikit-learn and cca-zoo, on the shapes of `benchmarks.wide`.
 
-import time
+A peer tunes one training set on one core, with as many folds and penalties as crossmode. Its time
+for all splits or bootstraps is extrapolated from that, and shared perfectly among the cores.
+"""
+
 import warnings
-from functools import partial
+from contextlib import contextmanager
+from functools import cache, partial
 
 import numpy as np
+from cca_zoo.sparse import IPLSCCA, PMDCCA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import MultiTaskElasticNetCV
+from sklearn.linear_model import LinearRegression, MultiTaskElasticNetCV, MultiTaskLasso
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Comparison, job_memory_bound, median_seconds, running_service
+from benchmarks.harness import Comparison, median_seconds, planted, running_service
+from benchmarks.wide import SHAPES, SPLITS
+from crossmode import estimators
 from crossmode.core.prediction.features import INNER_FOLDS
+from crossmode.core.sparse.folds import Folds
+from crossmode.core.sparse.mode_search import X_PENALTIES
+from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
+from crossmode.core.sparse.rrr import sparse_rrr
 from crossmode.core.sparse.tuning import PENALTIES
 from crossmode.core.splits import kfold_splits
+from crossmode.core.standardise import Standardiser, standardise
 from crossmode.execution.threads import available_cores
 
-# The peer's path ends at this share of its first penalty, well before its default of 0.001,
-# which spares it the densest fits.
-PEER_PATH_END = 0.04
-PEER_SPLITS = 3
+# A peer's path ends at this share of its first penalty, which spares it the densest fits. On the
+# small shape scikit-learn can afford all of crossmode's path, which is also its own default.
+PEER_PATH_END, WHOLE_PATH_END = 0.04, PENALTIES[-1]
+# cca-zoo's own is 1e-6.
+PEER_TOLERANCE = 1e-3
+NEW_SUBJECTS, BOOTSTRAPS, PEER_BOOTSTRAPS = 1_000, 500, 10
+CHECKED_PENALTY = 0.3
+OURS = {
+    "sparse_rrr": estimators.SparseRRR,
+    "sparse_pls": estimators.SparsePLS,
+    "sparse_cca": estimators.SparseCCA,
+}
+PEERS = {
+    "sparse_rrr": "`MultiTaskElasticNetCV`",
+    "sparse_pls": "cca-zoo `PMDCCA`",
+    "sparse_cca": "cca-zoo `IPLSCCA`",
+}
 
 
-def row_sparse(n: int, p: int, q: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Twenty variables give half of Y's variance, through three components."""
-    random = np.random.default_rng(seed)
-    x = random.normal(size=(n, p))
-    signal = x[:, :20] @ random.normal(size=(20, 3)) @ random.normal(size=(3, q))
-    return x, signal / signal.std() + random.normal(size=(n, q))
+@contextmanager
+def _as_peer():
+    ignored = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with threadpool_limits(1), ignored:
+        yield
 
 
-def peer_r2(x: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
-    z, w = ((side - side[train].mean(0)) / side[train].std(0, ddof=1) for side in (x, y))
-    folds = kfold_splits(np.arange(train.sum()), INNER_FOLDS, seed=0)
-    peer = MultiTaskElasticNetCV(
-        l1_ratio=1,
-        alphas=len(PENALTIES),
-        eps=PEER_PATH_END,
-        cv=[(fold.train, fold.test) for fold in folds],
-        n_jobs=available_cores(),
-    )
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        return r2_score(w[~train], peer.fit(z[train], w[train]).predict(z[~train]))
+def _pmd(rank: int, bound: float, tolerance: float = PEER_TOLERANCE) -> PMDCCA:
+    return PMDCCA(rank, l1_bound=[bound, 1], tol=tolerance, random_state=0)
 
 
-def compare(n: int, p: int, q: int, splits: int) -> Comparison:
-    x, y = row_sparse(n, p, q)
+def _ipls(rank: int, l1: float, shape: tuple, tolerance: float = PEER_TOLERANCE) -> IPLSCCA:
+    """With the ridges of `sparse_cca`, in scikit-learn's units."""
+    n, p, q = shape
+    l2 = p / (n + p) * (n - 1) / n
+    alphas, ratios = [l1 + l2, q / (n + q) * (n - 1)], [l1 / (l1 + l2), 0]
+    return IPLSCCA(rank, alpha=alphas, l1_ratio=ratios, tol=tolerance, random_state=0)
+
+
+def check_agreement(method: str, z: np.ndarray, y: np.ndarray) -> None:
+    """At one penalty, both sides must find the same weights."""
+    (n, p), q = z.shape, y.shape[1]
+    if method == "sparse_rrr":
+        fit = sparse_rrr(z, y, q, CHECKED_PENALTY)
+        alpha = CHECKED_PENALTY * np.linalg.norm(z.T @ y, axis=1).max() / n
+        ours, theirs = (
+            fit.weights @ fit.directions,
+            MultiTaskLasso(alpha, tol=1e-8).fit(z, y).coef_.T,
+        )
+    else:
+        coupling = Coupling.of(z, y, Folds.whole(n), canonical=method == "sparse_cca")
+        (mode,) = sparse_modes(coupling, [Penalties(CHECKED_PENALTY)]).modes
+        peer, score = _pmd(1, np.abs(mode.u).sum() / p**0.5, 1e-8), y @ mode.v
+        if method == "sparse_cca":
+            peer = _ipls(
+                1, mode.share * np.abs(z.T @ score).max() / n / score.std(), (n, p, q), 1e-8
+            )
+        ours, theirs = mode.u, peer.fit([z, y]).weights_[0][:, 0]
+        theirs = theirs * np.sign(ours @ theirs) / np.linalg.norm(theirs)
+    gap = np.linalg.norm(ours - theirs) / np.linalg.norm(ours)
+    assert gap < 1e-3, f"the weights differ from the peer's by {gap:.1e}"
+
+
+def _read_out(model, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    weights = model.fit([z, y]).weights_[0]
+    return LinearRegression().fit(z @ weights, y).predict(new @ weights)
+
+
+def _tuned_zoo(method: str, rank: int, z: np.ndarray, y: np.ndarray):
+    """The peer is told the rank, and all its modes share one penalty."""
+    shares = np.geomspace(0.9, 0.9 * PEER_PATH_END, len(X_PENALTIES))
+    top = np.abs(z.T @ y).max() / len(z)
+    models = [
+        _pmd(rank, share)
+        if method == "sparse_pls"
+        else _ipls(rank, share * top, (*z.shape, y.shape[1]))
+        for share in shares
+    ]
+    errors = np.zeros(len(models))
+    for fold in kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0):
+        parts, observed = (z[fold.train], y[fold.train], z[fold.test]), y[fold.test]
+        errors += [np.square(observed - _read_out(model, *parts)).sum() for model in models]
+    return models[errors.argmin()]
+
+
+def _tuned_net(z: np.ndarray, y: np.ndarray, end: float) -> MultiTaskElasticNetCV:
+    folds = [(f.train, f.test) for f in kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0)]
+    net = MultiTaskElasticNetCV(l1_ratio=1, alphas=len(PENALTIES), eps=end, cv=folds)
+    return net.fit(z, y)
+
+
+@cache
+def _data(shape: str) -> tuple[np.ndarray, ...]:
+    """X and Y, and those of new subjects."""
+    n, p, q = SHAPES[shape]
+    x, y = planted(n + NEW_SUBJECTS, p, q, seed=n)
+    return x[:n], y[:n], x[n:], y[n:]
+
+
+def _seconds(call) -> float:
+    """A quick call is timed again, now that it is warm."""
+    first = median_seconds(call, runs=1, warm_up=False)
+    return first if first > 2 else median_seconds(call, runs=3, warm_up=False)
+
+
+def predict(method: str, shape: str) -> Comparison:
+    x, y, new_x, new_y = _data(shape)
+    cv = {"scheme": "kfold", "splits": SPLITS}
     with running_service() as service:
-        spec = {
-            "analysis": "predict",
-            "x": service.upload(x, "x"),
-            "y": service.upload(y, "y"),
-            "models": [{"method": "sparse_rrr"}],
-            "cv": {"scheme": "shuffle", "splits": splits},
-        }
-        jobs = []
-        peak = service.peak_bytes(lambda: jobs.append(service.run(spec)))
-        seconds = median_seconds(partial(service.run, spec), runs=3, warm_up=False)
-        roles = service.table(jobs[0], "splits")["role"].to_pandas().to_numpy().reshape(splits, n)
-        r2 = service.table(jobs[0], "metrics")["r2"].to_numpy().reshape(splits, q)
-    start = time.perf_counter()
-    theirs = np.mean([peer_r2(x, y, role == "train") for role in roles[:PEER_SPLITS]])
-    peer_seconds = (time.perf_counter() - start) / PEER_SPLITS * splits
-    ours = r2[:PEER_SPLITS].mean()
-    assert ours > theirs - 0.01, f"held-out R² is {ours:.3f}, and the peer's {theirs:.3f}"
+        spec = {"x": service.upload(x, "x"), "y": service.upload(y, "y"), "cv": cv}
+        spec |= {"analysis": "predict", "models": [{"method": method}]}
+        seconds = _seconds(partial(service.run, spec))
+    train = slice(len(x) - len(x) // SPLITS)
+    (x_scaler, z), (y_scaler, w) = (Standardiser.fit_apply(side[train]) for side in (x, y))
+    new_z, new_w = x_scaler.apply(new_x), y_scaler.apply(new_y)
+    ours, predictions = OURS[method]().fit(z, w), []
+
+    def peer() -> None:
+        if method == "sparse_rrr":
+            end = WHOLE_PATH_END if shape == "small" else PEER_PATH_END
+            predictions.append(_tuned_net(z, w, end).predict(new_z))
+        else:
+            model = _tuned_zoo(method, max(ours.parameters_["rank"], 1), z, w)
+            predictions.append(_read_out(model, z, w, new_z))
+
+    with _as_peer():
+        check_agreement(method, z, w)
+        peer_seconds = _seconds(peer) * SPLITS / available_cores()
     return Comparison(
-        f"{n:,} × {p:,} → {q}; {splits} splits; tuned `sparse_rrr`; R² {ours:.3f}",
-        f"scikit-learn `MultiTaskElasticNetCV`, from {PEER_SPLITS} splits; R² {theirs:.3f}",
+        f"`predict`, {SPLITS} folds; R² {ours.score(new_z, new_w):.3f}",
+        f"{PEERS[method]}, from one fold; R² {r2_score(new_w, predictions[0]):.3f}",
         seconds,
         peer_seconds,
         target=2,
-        peak_bytes=peak,
-        bound_bytes=job_memory_bound(n, p, q),
+    )
+
+
+def associate(method: str, shape: str) -> Comparison:
+    """The peer only tunes and bootstraps: it runs no test, and gives no loadings."""
+    x, y, *_ = _data(shape)
+    with running_service() as service:
+        spec = {"x": service.upload(x, "x"), "y": service.upload(y, "y")}
+        spec |= {"analysis": "associate", "method": method, "bootstraps": BOOTSTRAPS}
+        jobs = []
+        seconds = _seconds(lambda: jobs.append(service.run(spec)))
+        rank = service.table(jobs[0], "x_weights").num_rows // x.shape[1]
+    random, models = np.random.default_rng(0), []
+
+    def tune() -> None:
+        models.append(_tuned_zoo(method, rank, standardise(x), standardise(y)))
+
+    def resample() -> None:
+        rows = random.integers(len(x), size=len(x))
+        models[0].fit([standardise(x[rows]), standardise(y[rows])])
+
+    with _as_peer():
+        peer_seconds = _seconds(tune)
+        peer_seconds += BOOTSTRAPS * median_seconds(resample, PEER_BOOTSTRAPS, warm_up=False)
+    return Comparison(
+        f"`associate`, {BOOTSTRAPS} bootstraps of {rank} components",
+        f"{PEERS[method]}, from {PEER_BOOTSTRAPS} bootstraps",
+        seconds,
+        peer_seconds / available_cores(),
+        target=2,
     )
 
 
 ROWS = {
-    "sparse-wide": partial(compare, 160, 2_016, 14, splits=100),
-    "sparse-tall": partial(compare, 4_000, 300, 14, splits=20),
+    f"{method}-{shape}{suffix}": partial(measure, method, shape)
+    for measure, suffix, methods in [
+        (predict, "", PEERS),
+        (associate, "-associate", list(PEERS)[1:]),
+    ]
+    for method in methods
+    for shape in ("small", "wide", "square", "tall")
 }

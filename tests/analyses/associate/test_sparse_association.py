@@ -85,10 +85,11 @@ def test_the_tables_follow_from_the_saliences(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_threads_and_column_order_change_nothing(method):
+def test_threads_batches_and_column_order_change_nothing(monkeypatch, method):
     x, y = planted(60, 25)
     options = {"bootstraps": 12, "cv": {"scheme": "kfold", "splits": 2}}
     plain = run(method, x, y, **options)
+    monkeypatch.setattr("crossmode.core.association.sparse_pipeline.BATCH_CELLS", 0)
     with local_work(threads=2) as work:
         turned = run(method, x[:, ::-1], y, work, **options)
     pd.testing.assert_frame_equal(frame(plain, "components"), frame(turned, "components"))

@@ -62,7 +62,7 @@ class SparseTraining:
     def of(cls, study: SparseStudy, rows: Indices) -> Self:
         sample, (view,) = study.sample.take(rows), study.variant.views
         adjustment = Adjustment.fit(sample)
-        x_scaler, z = Scaler.fit_apply(study.x.read(rows), adjustment, view)
+        x_scaler, z = Scaler.fit_apply(study.x.read(rows), adjustment, view, overwrite=True)
         y_scaler, y = Scaler.fit_apply(sample.y, adjustment, view)
         terms = study.variant.layout(sample.cells, y.shape[1]).terms(y, sample.cells)
         return cls(study, rows, adjustment, x_scaler, y_scaler, z, terms)
@@ -81,8 +81,9 @@ class SparseTraining:
     ) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
         *_, modes = islice(self.growing(like, exact), n_modes + 1)
-        lacking = (0, 0), (0, n_modes - len(modes.modes))
-        u, v = np.pad(modes.x_weights, lacking), np.pad(modes.y_weights, lacking)
+        u, v = modes.x_weights, modes.y_weights
+        if lacking := n_modes - len(modes.modes):
+            u, v = (np.pad(side, [(0, 0), (0, lacking)]) for side in (u, v))
         if self.study.variant.canonical:
             u, v = ratio(u, spread(self.z @ u), 0), ratio(v, spread(self.terms @ v), 0)
         return replace(modes, x_weights=u, y_weights=v)

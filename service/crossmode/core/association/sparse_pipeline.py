@@ -1,5 +1,6 @@
 """The association pipeline for sparse variants, which are fitted anew to every set of rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -38,7 +39,8 @@ from crossmode.core.standardise import observed_mean
 from crossmode.core.statistics import paired_correlation, ratio
 from crossmode.core.tiles import TiledMatrix, spans
 
-RESAMPLES_PER_BATCH = 10
+# A small table's resamples go in long batches, since threads would only take turns at them.
+LEAST_BATCH, BATCH_CELLS = 10, 2**21
 
 
 def associate_sparse(
@@ -98,10 +100,12 @@ def _weights(training: SparseTraining, modes: SparseModes) -> tuple[Weights, Wei
     scores = np.hstack([z @ modes.x_weights, terms @ modes.y_weights])
     if not variant.scale:
         z = ratio(z, cells.expand(cells.spreads(z)), 0)
-    x_own, x_cross = np.hsplit(np.clip(correlating_weights(scores, cells).T @ z, -1, 1).T, 2)
+    x = np.clip(correlating_weights(scores, cells).T @ z, -1, 1).T
     layout = variant.layout(cells, training.study.sample.y.shape[1])
-    y_cross, y_own = np.hsplit(layout.correlations(terms, cells, scores), 2)
-    return Weights(modes.x_weights, x_own, x_cross), Weights(modes.y_weights, y_own, y_cross)
+    y, k = layout.correlations(terms, cells, scores), modes.x_weights.shape[1]
+    return Weights(modes.x_weights, x[:, :k], x[:, k:]), Weights(
+        modes.y_weights, y[:, k:], y[:, :k]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +170,8 @@ def _bootstrap(
 ) -> Bootstrap:
     """Each resample selects its variables anew, with the full sample's penalties and start."""
     refits, solution = replace(refits, plan=plan), refits.solution
-    batches = spans(len(plan.draws), RESAMPLES_PER_BATCH) + [slice(0, 0)] * plan.includes_sample
+    size = max(LEAST_BATCH, BATCH_CELLS // math.prod(refits.study.x.shape))
+    batches = spans(len(plan.draws), size) + [slice(0, 0)] * plan.includes_sample
     totals = reduce(
         lambda sums, more: list(map(np.add, sums, more)), work.map(_Refits.moments, refits, batches)
     )

@@ -13,7 +13,7 @@ from crossmode.core.arrays import Floats
 from crossmode.core.sparse.table import Table, Weights, inner, lengths
 from crossmode.core.statistics import ratio
 
-MOST_STEPS = 20_000
+LEAST_STEPS, MOST_STEPS = 10, 20_000
 # Above rank one, a check turns A by an SVD, which costs more than a step.
 STEPS_PER_CHECK = 3
 # The curvature that a gradient step assumes is a little above the last step's, and falls slowly.
@@ -45,7 +45,7 @@ class Descent:
         size = start.weights.working.shape[1]
         if self.table.ridge or size > self.table.n_rows:
             return self.gradient_steps(start, MOST_STEPS)[0]
-        point, settled = self.gradient_steps(start, 1 + size // 2)
+        point, settled = self.gradient_steps(start, LEAST_STEPS + size // 2)
         return point if settled else self.admm(point)
 
     def gradient_steps(self, start: Point, most: int) -> tuple[Point, bool]:
