@@ -7,7 +7,8 @@ case whose name starts with one of the names, and exits with the number that mis
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -28,11 +29,11 @@ def _run(study: Study, **inference: object) -> Association:
     return associate(study.variant, study.x, study.sample, Inference(**inference), Work())
 
 
-def components(world: World, number: int, true: int) -> tuple[float, ...]:
+def components(world: World, number: int, true: int, test: str = "sequential") -> tuple[float, ...]:
     """Was a false component declared? Were all the true ones?"""
     study = world.draw(true, generator(true, repr(world), number))
-    model = null_model(study.variant, study.sample, study.dependence, PERMUTATIONS, number)
-    passed = _run(study, null_model=model).significance.p_value <= LEVEL
+    model = null_model(study.variant, study.sample, study.dependence, PERMUTATIONS, number, test)
+    passed = _run(study, null_model=model, test=test).significance.p_value <= LEVEL
     return passed[true:].any(), passed[:true].sum() == true
 
 
@@ -45,7 +46,9 @@ def held_out(world: World, number: int, true: int) -> tuple[float, ...]:
     return (_run(study, splits=splits, held_out_model=model).validation.p_value[0] <= LEVEL,)
 
 
-def variables(world: World, number: int, true: int) -> tuple[float, ...]:
+def variables(
+    world: World, number: int, true: int, test: str = "cross_loading"
+) -> tuple[float, ...]:
     """The false and the found shares among X's variables, its blocks and Y's variables.
 
     A variable counts as false on a component even if it carries the other true one.
@@ -54,7 +57,7 @@ def variables(world: World, number: int, true: int) -> tuple[float, ...]:
     strata = study.variant.strata(study.sample)
     draws = Bootstraps.of(study.dependence, BOOTSTRAPS, number, strata)
     plan = BootstrapPlan(
-        draws, study.dependence.unit, block_of=np.arange(world.p) // VARIABLES_IN_BLOCK
+        draws, study.dependence.unit, test=test, block_of=np.arange(world.p) // VARIABLES_IN_BLOCK
     )
     found = _run(study, components=true, bootstrap=plan)
     shares = []
@@ -78,15 +81,18 @@ def _shares(declared: np.ndarray, real: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Case:
-    measure: Callable[[World, int, int], tuple[float, ...]]
+    measure: Callable[..., tuple[float, ...]]
     world: World
     true: int = 1
+    # A test of published work, in place of the default one. It has no bound to meet.
+    test: str | None = None
 
     def rates(self, datasets: int) -> tuple[list[float], list[float]]:
         """The rates of error, and the powers."""
 
         def mean(true: int, count: int = datasets) -> list[float]:
-            return list(np.mean([self.measure(self.world, i, true) for i in range(count)], axis=0))
+            measure = partial(self.measure, test=self.test) if self.test else self.measure
+            return list(np.mean([measure(self.world, i, true) for i in range(count)], axis=0))
 
         if self.measure is held_out:
             return mean(0), mean(self.true, max(datasets // 5, 1))
@@ -96,6 +102,8 @@ class Case:
 
     @property
     def bound(self) -> float:
+        if self.test:
+            return 1
         return FALSE_DISCOVERY_BOUND if self.measure is variables else FALSE_COMPONENT_BOUND
 
 
@@ -197,12 +205,21 @@ VARIABLES = {
     "cca, reduced": Case(variables, World("cca", n=100, p=200)),
     "pca": Case(variables, World("pca", n=100, p=40)),
 }
+PUBLISHED = {
+    "same_index": Case(components, World("pls"), test="same_index"),
+    "rotated": Case(components, World("pls"), test="rotated"),
+    "loading, correlated": replace(VARIABLES["pls, correlated"], test="loading"),
+    "loading, two of similar strength": replace(
+        VARIABLES["pls, two of similar strength"], test="loading"
+    ),
+}
 CASES = {
     f"{kind}: {name}": case
     for kind, cases in (
         ("components", COMPONENTS),
         ("held out", HELD_OUT),
         ("variables", VARIABLES),
+        ("published", PUBLISHED),
     )
     for name, case in cases.items()
 }

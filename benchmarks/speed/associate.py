@@ -105,10 +105,13 @@ ROWS = {
         components=Q,
         bootstrap_loadings=False,
     ),
+    "B-all-loadings": partial(
+        compare, "B, all 54 components, with loadings", 25, True, components=Q
+    ),
     "B-confounds": partial(compare, "B with 5 confounds", 50, confounds=True),
     "B-groups": partial(compare, "B with 4 groups", 50, groups=True),
     "B-cv": partial(
-        compare, "B with 5 folds and their test", 50, cv={"scheme": "kfold", "splits": 5}
+        compare, "B with 1,000 draws for its 5 folds", 50, cv={"scheme": "kfold", "splits": 5}
     ),
     "B-cca": partial(compare, "B as `cca`", 50, method="cca"),
 }

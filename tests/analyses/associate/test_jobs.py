@@ -133,6 +133,17 @@ def test_huge_offsets_and_tiny_units_lose_no_accuracy(name, offset, unit):
     assert_same_tables({"x": plain}, {"x": moved}, rtol=1e-5, atol=1e-8)
 
 
+@pytest.mark.parametrize("unit", [1e-13, 1e7])
+def test_the_two_blocks_of_wide_multiblock_pls_may_have_very_different_units(unit):
+    x = np.hstack([X, planted(N, 100, 4)[0]])
+    plain, moved = (
+        run_job(spec_of("multiblock_pls"), **datasets(each)).tables for each in (x, x * unit)
+    )
+    for tables in (plain, moved):
+        del tables["scores"], tables["cv_scores"], tables["design_scores"]
+    assert_same_tables(plain, moved, rtol=1e-5, atol=1e-8)
+
+
 @pytest.mark.parametrize(("n", "p", "q"), [(60, 1, 1), (60, 30, 1), (12, 30, 40), (5, 3, 2)])
 @pytest.mark.parametrize("method", ["pls", "cca"])
 def test_one_column_and_more_scores_than_subjects_work(method, n, p, q):
@@ -163,6 +174,11 @@ def test_too_few_subjects_for_the_default_cv_leave_it_out_and_say_so():
     assert any("no cross-validation. Too few subjects" in notice for notice in result.notices)
     with pytest.raises(InvalidInputError, match="Too few subjects"):
         plan_job(spec_of("pls", cv={"splits": 2}), **few)
+
+
+def test_held_out_scores_that_never_vary_have_no_correlation():
+    tables = run_job(spec_of("pls"), **datasets(1.0 + (np.arange(N) == 0)[:, None])).tables
+    assert tables["components"]["cv_p_value"].to_pylist() == [None]
 
 
 def test_subjects_are_held_out_where_the_sites_are_also_a_confound():

@@ -46,7 +46,7 @@ def bootstrap(
 ) -> Bootstrap:
     """`passed` marks the components whose variables are tested."""
     large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
-    precision = product_precision(large, fit.factor.values, fit.relation.terms)
+    precision = product_precision(large, *fit.factor.values, fit.relation.terms)
     resampler = Resampler(fit, plan.draws, plan.loadings, np.flatnonzero(passed), precision)
     reader = TileReader(
         fit.source, solution.x.salience, plan.block_of, precision, resampler.batch(SAMPLE)
@@ -147,7 +147,7 @@ def _accumulate(
     resampler: Resampler, reader: TileReader, plan: BootstrapPlan, work: Work
 ) -> Totals:
     n_rows, n_columns = reader.source.x.shape
-    tiles = spans(n_columns, min(TILE_COLUMNS, max(64, TILE_CELLS // n_rows)))
+    tiles = spans(n_columns, min(TILE_COLUMNS, max(48, TILE_CELLS // n_rows)))
     size, cells = _batch_size(resampler, tiles[0].stop)
     batches = spans(len(plan.draws), size) + [SAMPLE] * plan.includes_sample
     totals = Totals()

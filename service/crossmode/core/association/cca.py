@@ -86,7 +86,7 @@ class Canonical(Variant):
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
         x, nuisance = relation.x.values[0], relation.adjustment.nuisance
-        x = x / np.sqrt(np.square(x).sum(axis=0) + self.alpha)
+        x = x / np.sqrt(np.einsum("ij,ij->j", x, x) + self.alpha)
         y = relation.terms @ self.y_whitener(relation)
         # All of Y's variates, also those beyond the last component, so that they span its side.
         whitened = model.within_sites(y).T @ x

@@ -1,7 +1,7 @@
 """A thin factor F of standardised X, with F Fᵀ = Z Zᵀ, to stand in for Z where p would enter.
 
 For tall data F is Z itself. For wide data it comes from the Gram matrix, summed over tiles. A
-direction u among F's columns has the scores F u, and the saliences Zᵀ (dual u).
+direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u).
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.algebra import eigenpairs, product, project_out
+from crossmode.core.association.algebra import eigenpairs, product
 from crossmode.core.association.sample import Sample
 from crossmode.core.parallel import Work
 from crossmode.core.statistics import ratio
@@ -23,7 +23,7 @@ TILE_CELLS = 2**18
 
 
 def tile_width(n_rows: int) -> int:
-    return max(32, TILE_CELLS // n_rows)
+    return max(16, TILE_CELLS // n_rows)
 
 
 def signal_shares(factor: Floats) -> Floats:
@@ -35,13 +35,22 @@ def signal_shares(factor: Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Factor:
     values: Floats  # (views, n, r)
-    dual: Floats | None  # (views × n, r), or None where F is Z
     ones: Floats  # (r,): a direction's saliences sum to ones · u
+    # Unless F is Z, F over these (views × n, 1) sizes has orthogonal columns, of squared length
+    # `squares`.
+    squares: Floats | None = None
+    sizes: Floats | float = 1
 
     def onto(self, axes: Floats) -> Self:
         """Keep only these principal axes, (r, a), of a factor that has one view."""
         scores = self.values[0] @ axes
-        return type(self)(scores[None], scores / np.square(scores).sum(axis=0), self.ones @ axes)
+        return type(self)(scores[None], self.ones @ axes, np.einsum("ij,ij->j", scores, scores))
+
+    def dual(self, directions: Floats) -> Floats:
+        """(…, views × n, k): the weights on Z's rows that give these directions' saliences."""
+        assert self.squares is not None
+        rows = self.values.reshape(-1, len(self.ones))
+        return product(directions.mT / self.squares, rows.T).mT / self.sizes**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +61,14 @@ class TileSource:
     views: tuple[View, ...]
     adjustment: Adjustment
     held_out: Sample | None = None
+
+    @property
+    def height(self) -> int:
+        return len(self.views) * self.x.shape[0]
+
+    @property
+    def is_tall(self) -> bool:
+        return self.x.shape[1] <= self.height
 
     def standardised(self, columns: slice | Indices) -> Floats:
         """(views × rows, columns)."""
@@ -74,22 +91,51 @@ class TileSource:
 
 
 def thin_factor(source: TileSource, work: Work) -> Factor:
+    if source.is_tall:
+        return Factor(_whole(source, work), np.ones(source.x.shape[1]))
+    gram, row_sums, sizes = _gram(source, work)
+    squares, vectors = eigenpairs(gram)
+    values = np.multiply(vectors * np.sqrt(squares), sizes, order="C")
+    ones = (row_sums / sizes[:, 0] ** 2) @ values / squares
+    return Factor(values.reshape(len(source.views), source.x.shape[0], -1), ones, squares, sizes)
+
+
+def any_factor(source: TileSource, work: Work) -> Floats:
+    """(views, n, r), for scores alone. Cholesky's factor is far cheaper than principal axes."""
+    from scipy.linalg.lapack import dpstrf
+
+    if source.is_tall:
+        return _whole(source, work)
+    gram, _, sizes = _gram(source, work)
+    lower, pivots, rank, _ = dpstrf(gram, lower=True)
+    values: Floats = np.tril(lower)[np.argsort(pivots), : max(rank, 1)] * sizes
+    return values.reshape(len(source.views), source.x.shape[0], -1)
+
+
+def _whole(source: TileSource, work: Work) -> Floats:
     n_rows, n_columns = source.x.shape
-    height = len(source.views) * n_rows
-    if n_columns <= height:
-        values, tiles = np.empty((height, n_columns)), spans(n_columns, tile_width(height))
-        for span, tile in zip(tiles, work.map(TileSource.standardised, source, tiles), strict=True):
-            values[:, span] = tile
-        return Factor(values.reshape(-1, n_rows, n_columns), None, np.ones(n_columns))
+    values, tiles = np.empty((source.height, n_columns)), spans(n_columns, tile_width(n_rows))
+    for span, tile in zip(tiles, work.map(TileSource.standardised, source, tiles), strict=True):
+        values[:, span] = tile
+    return values.reshape(-1, n_rows, n_columns)
+
+
+def _gram(source: TileSource, work: Work) -> tuple[Floats, Floats, Floats]:
+    """Z Zᵀ with each view over its size, the sums of Z's rows, and those (height, 1) sizes.
+
+    Otherwise a view in units such as teslas would be lost in the rounding of a standardised one.
+    """
+    height = source.height
     gram, row_sums = np.zeros((height, height)), np.zeros(height)
-    tiles = spans(n_columns, max(height, tile_width(height)))
+    tiles = spans(source.x.shape[1], max(height, tile_width(height)))
     for tile_gram, tile_sums in work.map(TileSource.gram, source, tiles):
         gram += tile_gram
         row_sums += tile_sums
-    squares, vectors = eigenpairs(gram)
-    values = np.ascontiguousarray(vectors * np.sqrt(squares))
-    dual = values / squares
-    return Factor(values.reshape(len(source.views), n_rows, -1), dual, row_sums @ dual)
+    traces = gram.diagonal().reshape(len(source.views), -1).sum(axis=1)
+    sizes = np.sqrt(np.where(traces > 0, traces, 1)).repeat(source.x.shape[0])[:, None]
+    gram /= sizes
+    gram /= sizes.T
+    return gram, row_sums, sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +190,10 @@ class ResampledRows(FactorRows):
         for counts, nuisance in zip(all_counts, self.adjustment.nuisance, strict=True):
             drawn = np.flatnonzero(counts)
             roots = np.sqrt(counts[drawn, None])
-            found.append(
-                function(project_out(nuisance[drawn] * roots, self.values[0, drawn] * roots))
-            )
+            rows, basis = self.values[0, drawn], nuisance[drawn] * roots
+            rows *= roots
+            overlap = basis.T @ rows
+            for span in spans(len(rows), tile_width(rows.shape[1])):
+                rows[span] -= basis[span] @ overlap
+            found.append(function(rows))
         return np.stack(found)

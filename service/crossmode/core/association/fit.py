@@ -7,12 +7,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.association.adjustment import Adjustment, Scaler
-from crossmode.core.association.factor import (
-    Factor,
-    FactorRows,
-    TileSource,
-    tile_width,
-)
+from crossmode.core.association.factor import Factor, FactorRows, TileSource, tile_width
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
@@ -80,14 +75,13 @@ def correlating_weights(scores: Floats, blocks: Cells) -> Floats:
 def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
     """The first `count` components, and the fit with just those, signed as they are reported."""
     variant, relation, cells = fit.variant, fit.relation, fit.sample.cells
-    x_scores, y_scores = variant.scores(relation, fit.modes)
-    correlation = paired_correlation(x_scores, y_scores)
-    modes, x_scores, y_scores = (
-        fit.modes.take(slice(count)),
-        x_scores[:, :count],
-        y_scores[:, :count],
+    groups = spans(len(fit.modes.singular), tile_width(len(relation.terms)))
+    correlation = np.concatenate(
+        [paired_correlation(*variant.scores(relation, fit.modes.take(span))) for span in groups]
     )
-    dual = None if fit.factor.dual is None else fit.factor.dual @ modes.x
+    modes = fit.modes.take(slice(count))
+    x_scores, y_scores = variant.scores(relation, modes)
+    dual = None if fit.factor.squares is None else fit.factor.dual(modes.x)
     x_scaler, x = x_weights(fit.source, x_scores, y_scores * variant.balance(cells), dual, work)
     if dual is None:
         x.salience[:] = modes.x * x_scaler.varies[:, None]

@@ -63,6 +63,8 @@ def _scaled_axes(rows: Floats, count: int | None) -> Floats:
 
     size = rows.shape[1]
     gram = LinearOperator((size, size), lambda axis: (rows @ axis) @ rows, dtype=np.float64)
+    if len(rows) > 2 * size:
+        gram = rows.T @ rows  # One pass over tall rows, in place of two for each step.
     squares, axes = eigsh(gram, count, tol=LANCZOS_TOLERANCE, rng=generator(0, "Lanczos"))
     scaled: Floats = (axes * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
     return scaled

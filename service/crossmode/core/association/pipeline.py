@@ -87,6 +87,8 @@ def associate(
     fit = Fit.of(variant, sample, source, factor) if factor.values.any() else None
     if fit is None or not fit.modes.singular.any():
         raise NothingToDecomposeError
+    # Halves reduce X for themselves. Otherwise a factor that has been reduced is let go.
+    factor = factor if inference.halves else fit.factor
     significance = None
     if model := inference.null_model:
         significance = component_significance(

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.algebra import Precision, Reals, product
+from crossmode.core.association.algebra import Precision, Reals
 from crossmode.core.association.factor import ResampledRows
 from crossmode.core.association.fit import Fit, correlating_weights, y_weights
 from crossmode.core.association.relation import Relation
@@ -55,8 +55,7 @@ class Resampler:
         weights: dict[bool, dict[Kind, Floats]] = defaultdict(dict)
         direct = []
         if anchored.x_directions is not None:
-            assert fit.factor.dual is not None
-            direct.append(product(anchored.x_directions.mT, fit.factor.dual.T).mT)
+            direct.append(fit.factor.dual(anchored.x_directions))
         for layer, view in zip(anchored.x_weights, variant.views, strict=False):
             if view.scale:
                 weights[view.within]["salience"] = layer

@@ -8,7 +8,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment
-from crossmode.core.association.factor import FactorRows, TileSource, thin_factor
+from crossmode.core.association.factor import FactorRows, TileSource, any_factor
 from crossmode.core.association.fit import Fit
 from crossmode.core.association.nulls import NullModel, design_batch_size
 from crossmode.core.association.relation import Modes, Relation
@@ -16,6 +16,7 @@ from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
 from crossmode.core.splits import Split
+from crossmode.core.standardise import CONSTANT_TOLERANCE
 from crossmode.core.statistics import permutation_p, ratio
 from crossmode.core.tiles import spans
 
@@ -59,7 +60,7 @@ class Fold:
         adjustment = Adjustment.fit(training)
         x = fit.source.x.select(rows=np.concatenate([split.train, split.test]))
         source = TileSource(x, variant.views, adjustment, test)
-        values = thin_factor(source, work).values
+        values = any_factor(source, work)
         if (axes := variant.axes(values[0, :n_train])) is not None:
             values = values @ axes
         blocks = Cells.single(len(split.test))
@@ -97,7 +98,11 @@ class Fold:
 
     def products(self, scores: Floats) -> Floats:
         """(…, 3, components): Σxy, Σx² and Σy²."""
-        x, y = scores if self.blocks is None else self.blocks.centred(scores)
+        if self.blocks is not None:
+            deviations = self.blocks.centred(scores)
+            # What centring leaves of a constant score is rounding error.
+            scores = deviations * (np.abs(deviations) > CONSTANT_TOLERANCE * np.abs(scores))
+        x, y = scores
         pairs = (x, y), (x, x), (y, y)
         return np.stack([np.einsum("...ij,...ij->...j", *pair) for pair in pairs], axis=-2)
 
@@ -154,6 +159,7 @@ def cross_validate(
         correlations.append(r[0])
         matched.append(np.abs(alike).argmax(axis=1))
         scores.append(own[..., :described] * np.where(np.diag(alike) < 0, -1, 1))
+        del fold  # It may hold all of X, and so will the next.
     overall = _correlation(totals) if pooled else ratio(totals[:, 0], totals[:, 1])
     p_values = permutation_p(overall[0], overall[1:]) if n_draws else np.full(count, np.nan)
     return Validation(
