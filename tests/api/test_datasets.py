@@ -1,5 +1,7 @@
+import httpx
 import pytest
 
+from tests.support.service import eventually
 from tests.support.small_study import FEATURES, X, as_csv, rows_of
 
 TABLE = "subject,age,site\n001,30,A\n002,,B\n003,50,A\n"
@@ -27,10 +29,78 @@ def test_an_upload_is_described_and_can_be_fetched_as_it_was_sent(api):
     assert (age["n_missing"], age["minimum"], age["maximum"]) == (1, 30, 50)
 
 
-def test_an_upload_of_many_batches_arrives_byte_for_byte(api):
-    text = as_csv(X.repeat(12_000, axis=1), [f"v{number}" for number in range(48_000)])
-    assert len(text) > 12e6
-    assert api.get(f"/v1/datasets/{api.upload(text)}/file").text == text
+@pytest.fixture(scope="module")
+def large():
+    """A table that is read as it arrives. Row r holds r.25 in each of its 1,000 columns."""
+    header = ",".join(["id", *(f"v{column}" for column in range(1000))])
+    rows = (f"s{row}" + f",{row}.25" * 1000 for row in range(2000))
+    return "\n".join([header, *rows, ""])
+
+
+def form_of(text):
+    request = httpx.Request("POST", "/", files={"file": ("t.csv", text)})
+    return request.read(), {key: request.headers[key] for key in ("Content-Type", "Content-Length")}
+
+
+def last_column(api, made):
+    (column,) = api.get(f"/v1/datasets/{made['id']}/columns?format=json&search=v999").json()[
+        "items"
+    ]
+    return made["n_rows"], column["n_missing"], column["minimum"], column["maximum"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_large_upload_arrives_byte_for_byte_and_reads_as_a_stored_file_does(api, large, line_end):
+    text = large.replace("\n", line_end)
+    made = api.post("/v1/datasets", files={"file": ("t.csv", text)}).json()
+    assert last_column(api, made) == (2000, 0, 0.25, 1999.25)
+    assert api.get(f"/v1/datasets/{made['id']}/file").text == text
+    assert api.post(f"/v1/datasets/{made['id']}/reread", json={}).json()["digest"] == made["digest"]
+
+
+def test_options_that_follow_a_large_file_apply_to_it(api, large):
+    parts = [("file", ("t.csv", large)), ("options", (None, '{"missing_values": [0.25]}'))]
+    made = api.post("/v1/datasets", files=parts).json()
+    assert last_column(api, made) == (2000, 1, 1.25, 1999.25)
+
+
+def test_a_fault_in_a_large_file_is_reported_by_its_line(api, keyed_server, large):
+    before = folders(keyed_server)
+    answer = api.post("/v1/datasets", files={"file": ("t.csv", large.replace("s900,", "s900,1,"))})
+    assert (answer.status_code, "Line 902 " in answer.json()["detail"]) == (422, True)
+    assert folders(keyed_server) == before
+
+
+def test_stalled_uploads_hold_up_no_other_and_end_up_whole(api, large):
+    body, headers = form_of(large)
+
+    def stalling(others):
+        yield body[:9_000_000]
+        assert (upload(others - 1) if others else api.post("/v1/datasets", files=FILE)).is_success
+        yield body[9_000_000:]
+
+    def upload(others):
+        answer = api.post("/v1/datasets", content=stalling(others), headers=headers)
+        assert last_column(api, answer.json()) == (2000, 0, 0.25, 1999.25)
+        return answer
+
+    # Four are as many as may be read at once.
+    upload(others=3)
+
+
+def test_a_large_upload_that_breaks_off_leaves_nothing(api, keyed_server, large):
+    before = folders(keyed_server)
+    body, headers = form_of(large)
+
+    def breaking():
+        yield body[:9_000_000]
+        eventually(lambda: folders(keyed_server) != before)
+        raise InterruptedError
+
+    with pytest.raises((InterruptedError, httpx.TransportError)):
+        api.post("/v1/datasets", content=breaking(), headers=headers)
+    eventually(lambda: folders(keyed_server) == before)
+    assert api.get("/v1/datasets").json()["items"] == []
 
 
 def test_a_dataset_is_read_again_with_other_options_and_outlives_the_first(api):

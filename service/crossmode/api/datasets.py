@@ -1,9 +1,12 @@
 """Datasets: upload, describe, read again and delete."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,13 +33,14 @@ from crossmode.api.tables import TABLE_RESPONSES, Wanted, attachment
 from crossmode.data.blocks import StrictModel
 from crossmode.data.companions import COMPANION_ROLES
 from crossmode.data.description import describe_columns, preview
+from crossmode.data.readers.formats import TEXT, format_named
 from crossmode.data.readers.options import ReadOptions
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import ConflictError
 from crossmode.store import datasets, schema
 from crossmode.store.idempotency import Once
 from crossmode.store.resources import Record, find, page
-from crossmode.worker.reading import read_in_child
+from crossmode.worker.reading import read_as_it_arrives, read_in_child
 
 router = resource_router("/v1/datasets", "datasets")
 BINARY = {"type": "string", "format": "binary"}
@@ -107,8 +111,30 @@ async def upload_dataset(
 ) -> Dataset:
     """Read a file into a dataset. `notices` says what the reader assumed."""
     return await create_dataset(
-        service, project, key, response, lambda to: receive_upload(request, to, service.settings)
+        service, project, key, response, lambda folder: _receive(request, service, folder)
     )
+
+
+async def _receive(request: Request, service: Service, folder: Path) -> Upload | Record:
+    """The upload, or what was made of it if it could be read as it arrived."""
+    size = int(request.headers.get("content-length", 0))
+    whole: Future[Upload | None] = Future()
+    reading = None
+
+    def read_early(begun: Upload) -> None:
+        nonlocal reading
+        # A slow sender must not take the last place in the line.
+        if size and format_named(begun.file.name) is TEXT and service.readers.available_tokens > 1:
+            read = partial(read_as_it_arrives, service.settings, folder, begun, size, whole)
+            reading = asyncio.create_task(to_thread.run_sync(read, limiter=service.readers))
+
+    upload = None
+    try:
+        upload = await receive_upload(request, folder, service.settings, read_early)
+    finally:
+        whole.set_result(upload)
+        made = await reading if reading else None
+    return made or upload
 
 
 @router.post(
@@ -141,7 +167,7 @@ async def create_dataset(
     project: str,
     key: str | None,
     response: Response,
-    fetch: Callable[[Path], Awaitable[Upload]],
+    fetch: Callable[[Path], Awaitable[Upload | Record]],
 ) -> Dataset:
     def add(made: Record) -> Record:
         once = Once.of(project, key, "dataset", made["digest"], made["options"])
@@ -152,10 +178,11 @@ async def create_dataset(
             return find(connection, schema.datasets, project, settled)
 
     async with contextmanager_in_threadpool(datasets.new_folder(service.store)) as folder:
-        upload = await fetch(folder)
-        made = await to_thread.run_sync(
-            read_in_child, service.settings, folder, upload, limiter=service.readers
-        )
+        made = await fetch(folder)
+        if isinstance(made, Upload):
+            made = await to_thread.run_sync(
+                read_in_child, service.settings, folder, made, limiter=service.readers
+            )
         row = await to_thread.run_sync(add, made)
     response.headers["Location"] = f"{router.prefix}/{row['id']}"
     return Dataset(**row)

@@ -1,6 +1,7 @@
 """Receive an upload straight into its folder. Starlette's form reader would spool a copy first."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -22,51 +23,65 @@ from crossmode.settings import Settings
 from crossmode.store.engines import storage_errors
 
 ROLES = ("file", *COMPANION_ROLES)
-BATCH_BYTES = 2**22
+BATCH_BYTES, LARGE_BYTES = 2**20, 2**23
 
 
-async def receive_upload(request: Request, folder: Path, settings: Settings) -> Upload:
+async def receive_upload(
+    request: Request, folder: Path, settings: Settings, on_large: Callable[[Upload], None]
+) -> Upload:
+    """`on_large` is told once, with the form so far, when a large `file` has begun to arrive."""
     require_type(request, "multipart/form-data")
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
     try:
         with storage_errors(), ExitStack() as open_files:
-            form = _Form(folder, boundary, open_files, settings.max_request_bytes)
-            await _pour(request, form, settings.max_upload_bytes)
+            form = _Form(folder, boundary, open_files, settings)
+            await _pour(request, form, settings.max_upload_bytes, on_large)
     except FormParserError:
         form = None
     if form is None or not form.complete:
         raise HTTPException(400, "The multipart form is malformed or cut short. Send it again.")
     if "file" not in form.files:
         raise InvalidInputError("The form has no `file`. With curl, add -F file=@PATH.", "file")
-    options = _options(form.options.getvalue())
-    return Upload(form.files.pop("file"), options, form.files, settings.limits)
+    return form.upload()
 
 
-async def _pour(request: Request, form: "_Form", most: int) -> None:
+async def _pour(
+    request: Request, form: "_Form", most: int, on_large: Callable[[Upload], None]
+) -> None:
     """A thread writes one batch to disk while the next one arrives."""
     batch: list[bytes] = []
     size, writing = 0, asyncio.create_task(asyncio.sleep(0))
+    large = int(request.headers.get("content-length", 0)) >= LARGE_BYTES
     try:
         async for part in limited(request, most, "CROSSMODE_MAX_UPLOAD_BYTES"):
             batch.append(part)
-            if (size := size + len(part)) >= BATCH_BYTES:
+            if (size := size + len(part)) >= BATCH_BYTES or (large and not form.files):
                 await writing
                 writing = asyncio.create_task(asyncio.to_thread(form.feed, batch))
                 batch, size = [], 0
+                if large:
+                    await writing
+                    if "file" in form.files:
+                        large = False
+                        on_large(form.upload())
     finally:
         await writing
     await asyncio.to_thread(form.feed, batch)
 
 
 class _Form:
-    def __init__(self, folder: Path, boundary: bytes, open_files: ExitStack, most: int) -> None:
+    def __init__(
+        self, folder: Path, boundary: bytes, open_files: ExitStack, settings: Settings
+    ) -> None:
         self.files: dict[str, File] = {}
         self.options = BytesIO()
         self.complete = False
-        self._folder, self._open_files, self._most = folder, open_files, most
+        self._folder, self._open_files, self._settings = folder, open_files, settings
         self._seen: set[str] = set()
         self._header, self._value, self._disposition = b"", b"", b""
         self._sink: BinaryIO | None = None
+        # Whether the parser passed on all of the last batch that it saw as a part's data.
+        self._batch, self._holds_nothing = b"", False
         self._parser = MultipartParser(
             boundary,
             {
@@ -79,9 +94,19 @@ class _Form:
             },
         )
 
+    def upload(self) -> Upload:
+        files, options = dict(self.files), _options(self.options.getvalue())
+        return Upload(files.pop("file"), options, files, self._settings.limits)
+
     def feed(self, batch: list[bytes]) -> None:
         # As one piece: each write hands the interpreter to the other thread and waits for it.
-        self._parser.write(b"".join(batch))
+        data = b"".join(batch)
+        # A boundary begins with a carriage return, which is far quicker to look for.
+        if self._holds_nothing and b"\r" not in data:
+            self._on_part_data(data, 0, len(data))
+        else:
+            self._batch, self._holds_nothing = data, False
+            self._parser.write(data)
 
     def _on_header_field(self, data: bytes, start: int, end: int) -> None:
         self._header += data[start:end]
@@ -115,6 +140,7 @@ class _Form:
             self._nameless = role
 
     def _on_part_data(self, data: bytes, start: int, end: int) -> None:
+        self._holds_nothing |= data is self._batch and end == len(data)
         if self._sink is not None:
             self._sink.write(memoryview(data)[start:end])
         elif end > start:
@@ -124,8 +150,8 @@ class _Form:
                 f"-F {role}=@PATH.",
                 role,
             )
-        if self.options.tell() > self._most:
-            raise TooLargeError(f"`options` is over the limit of {self._most:,} bytes.", "options")
+        if self.options.tell() > (most := self._settings.max_request_bytes):
+            raise TooLargeError(f"`options` is over the limit of {most:,} bytes.", "options")
 
     def _on_end(self) -> None:
         self.complete = True

@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from crossmode.core.arrays import Floats
-from crossmode.core.tiles import spans
 from crossmode.data.geometry import Geometry
+from crossmode.data.ranges import column_ranges
 
 KeyRole = Literal["id", "session", "run", "condition"]
 Cells = list[str | None]
-TILE_CELLS = 2**18
 ROW_COUNTER = "a row counter"
 
 
@@ -47,7 +45,7 @@ class Labels(BaseModel, frozen=True):
 @dataclass(frozen=True, eq=False)
 class Dataset:
     labels: Labels
-    # (rows, columns), float32 or float64, C-ordered; NaN where a cell is missing or is text.
+    # (rows, columns) of float32 or float64, in C order; NaN where a cell is missing or is text.
     values: NDArray[Any]
     # (3, columns): the count, minimum and maximum of each column's numbers.
     ranges: Floats
@@ -60,7 +58,7 @@ class Dataset:
 
     @classmethod
     def of(cls, values: NDArray[Any], labels: Labels, notices: tuple[str, ...] = ()) -> Self:
-        return cls(labels, values, _column_ranges(values), notices)
+        return cls(labels, values, column_ranges(values), notices)
 
     @property
     def n_rows(self) -> int:
@@ -111,17 +109,3 @@ class Dataset:
 def number_text(value: float) -> str | None:
     """A number as people write it in a label: 3, not 3.0."""
     return None if value != value else repr(value).removesuffix(".0")
-
-
-def _column_ranges(values: NDArray[Any]) -> Floats:
-    n_rows, n_columns = values.shape
-    ranges = np.full((3, n_columns), np.nan)
-    count, low, high = ranges
-    count[:] = n_rows
-    for rows in spans(n_rows, max(8, TILE_CELLS // max(n_columns, 1))):
-        tile = values[rows]
-        np.fmin(low, np.fmin.reduce(tile, axis=0), out=low)
-        np.fmax(high, np.fmax.reduce(tile, axis=0), out=high)
-        if (gaps := np.isnan(tile)).any():
-            count -= gaps.sum(axis=0)
-    return ranges

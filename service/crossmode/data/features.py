@@ -10,7 +10,7 @@ import numpy as np
 from crossmode.core.arrays import Indices, Mask
 from crossmode.core.tiles import Part, TiledMatrix, spans
 from crossmode.data.columns import Columns
-from crossmode.data.dataset import TILE_CELLS
+from crossmode.data.ranges import TILE_CELLS
 from crossmode.data.spellings import respelt_names
 from crossmode.data.subjects import Schema
 from crossmode.data.variables import absent_columns

@@ -11,9 +11,9 @@ from sqlalchemy import Connection, delete, insert, select
 
 from crossmode.data.blocks import Catalogue
 from crossmode.data.dataset import Dataset
-from crossmode.data.files import open_dataset, save_dataset, sync
+from crossmode.data.files import open_dataset, save_dataset, sync, uncache
 from crossmode.data.readers import read_dataset
-from crossmode.data.readers.upload import Upload
+from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import ConflictError, DiskFullError, listing
 from crossmode.store import garbage
 from crossmode.store.database import Store
@@ -46,10 +46,11 @@ def read_into(folder: Path, upload: Upload) -> Record:
     files = {"file": upload.file, **upload.companions}
     kept = {role: file for role, file in files.items() if file.path.parent == folder}
     with storage_errors(), _spooling_in(folder), ThreadPoolExecutor(1) as background:
-        synced = background.map(sync, [*(file.path for file in kept.values()), folder.parent])
+        synced = background.submit(_sync_originals, folder, list(kept.values()))
         dataset = read_dataset(upload)
+        background.map(uncache, [file.path for file in kept.values()])
         digest = save_dataset(dataset, folder)
-        list(synced)
+        synced.result()
     geometry = dataset.labels.geometry
     return {
         "id": folder.name,
@@ -67,6 +68,14 @@ def read_into(folder: Path, upload: Upload) -> Record:
             for role, file in kept.items()
         },
     }
+
+
+def _sync_originals(folder: Path, files: list[File]) -> None:
+    for file in files:
+        if file.arrival:
+            file.arrival.has_ended(None)
+        sync(file.path)
+    sync(folder.parent)
 
 
 @contextmanager

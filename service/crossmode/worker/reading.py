@@ -1,11 +1,19 @@
 """Parse an upload in a child process, where no file can stall or crash the server."""
 
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
-from crossmode.data.readers.upload import Upload
+import numpy as np
+
+from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, UnavailableError
 from crossmode.execution.children import (
+    CONTEXT,
+    TICK_SECONDS,
     Child,
     ChildDiedError,
     OverMemoryError,
@@ -18,9 +26,30 @@ from crossmode.store.resources import Record
 
 
 def read_in_child(settings: Settings, folder: Path, upload: Upload) -> Record:
+    with _explained(), Child(_read, folder, upload) as child:
+        return dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+
+
+def read_as_it_arrives(
+    settings: Settings, folder: Path, begun: Upload, size: int, whole: Future[Upload | None]
+) -> Record | None:
+    """None if the upload breaks off, or if it goes on with options or files that change it."""
+    ended, end = CONTEXT.Pipe(duplex=False)
+    upload = replace(begun, file=replace(begun.file, arrival=Arrival(size, ended.poll)))
+    with _explained(), ended, end, Child(_read, folder, upload) as child:
+        while not wait([whole], TICK_SECONDS).done:
+            if child.bytes_taken > settings.max_read_memory_bytes:
+                return None
+        if whole.result() != begun:
+            return None
+        end.send(None)
+        return dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        with Child(_read, folder, upload) as child:
-            return dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+        yield
     except OverMemoryError as limit:
         raise _too_large(limit, "CROSSMODE_MAX_READ_MEMORY_BYTES") from None
     except OverTimeError as limit:
@@ -36,6 +65,8 @@ def read_in_child(settings: Settings, folder: Path, upload: Upload) -> Record:
 
 
 def _read(parent: Parent, folder: Path, upload: Upload) -> Record:
+    # Once it has freed a block this large, glibc keeps smaller ones instead of faulting them anew.
+    np.empty(2**25 - 2**16, np.uint8)
     return read_into(folder, upload)
 
 

@@ -108,7 +108,6 @@ def peak_bytes_of_refusal(content, name, setting, **limits):
 
 def test_a_long_file_is_refused_before_its_numbers_are_held(monkeypatch):
     monkeypatch.setattr("crossmode.data.readers.tables.delimited.THREADS", 1)
-    monkeypatch.setattr("crossmode.data.readers.tables.delimited.BLOCKS_AHEAD", 2)
     content = gzip.compress((b",".join([b"0.125"] * 1000) + b"\n") * 1000) * 21
     assert peak_bytes_of_refusal(content, "x.csv.gz", "CELLS", max_cells=20_000_000) < 60e6
 

@@ -13,7 +13,7 @@ from crossmode.errors import InvalidInputError, TooLargeError, listing
 
 def read_dataset(upload: Upload) -> Dataset:
     """Read a file of any known format, or raise InvalidInputError or TooLargeError."""
-    name, size = upload.file.name, upload.file.path.stat().st_size
+    name, size = upload.file.name, upload.file.size
     if size == 0:
         raise InvalidInputError(f"'{name}' is empty. Check that it was saved in full.", "file")
     if size > upload.limits.max_upload_bytes:

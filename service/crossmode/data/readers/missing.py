@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crossmode.core.arrays import Floats, Indices
 from crossmode.core.tiles import spans
-from crossmode.data.dataset import TILE_CELLS, number_text
+from crossmode.data.dataset import number_text
+from crossmode.data.ranges import TILE_CELLS, column_ranges
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.spellings import respelt_names
 from crossmode.errors import InvalidInputError, listing
@@ -34,17 +36,32 @@ def own_markers(column: str, missing_values: MissingValues) -> list[str | float]
 
 def blank_codes(
     values: NDArray[Any], columns: Sequence[str], missing_values: MissingValues
-) -> dict[str, list[float]]:
-    """Set missing-value codes to NaN in place, and return the codes of each column."""
+) -> tuple[dict[str, list[float]], Floats]:
+    """Set missing-value codes to NaN in place. Returns each column's codes, and the new ranges."""
+    ranges = column_ranges(values)
+    _, low, high = ranges
+    places: list[tuple[float, Indices]]
     if isinstance(missing_values, list):
-        places = {code: np.arange(len(columns)) for code in _numbers(missing_values)}
-        return _blank(values, columns, places)
-    own = _positions(columns, missing_values or {})
-    found = _blank(values, columns, _usual_places(values, list(own.values())))
-    for name, markers in (missing_values or {}).items():
-        places = {code: np.array([own[name]]) for code in _numbers(markers)}
-        found |= _blank(values, columns, places)
-    return found
+        codes = _numbers(missing_values)
+        # A float32 column holds the nearest that it can to a code.
+        held = zip(codes, np.array(codes).astype(values.dtype), strict=True)
+        places = [(code, np.flatnonzero((low <= near) & (near <= high))) for code, near in held]
+    else:
+        own = _positions(columns, missing_values or {})
+        suspects = low <= max(USUAL_CODES)
+        suspects[list(own.values())] = False
+        places = _usual_places(values, np.flatnonzero(suspects))
+        for name, markers in (missing_values or {}).items():
+            places += [(code, np.array([own[name]])) for code in _numbers(markers)]
+    found: dict[str, list[float]] = {}
+    changed = False
+    for code, chosen in places:
+        for place in _blank(values, code, chosen).tolist():
+            changed = True
+            # Infinities are not remembered: JSON cannot hold them, and new data may have none.
+            if np.isfinite(code):
+                found.setdefault(columns[place], []).append(code)
+    return found, column_ranges(values) if changed else ranges
 
 
 def declared_codes(missing_values: MissingValues) -> list[float] | dict[str, list[float]]:
@@ -88,35 +105,25 @@ def _positions(columns: Sequence[str], names: Iterable[str]) -> dict[str, int]:
     return found
 
 
-def _usual_places(values: NDArray[Any], exempt: list[int]) -> dict[float, NDArray[Any]]:
+def _usual_places(values: NDArray[Any], suspects: Indices) -> list[tuple[float, Indices]]:
     """The columns in which each usual code stands far below every other value."""
-    reaches = np.fmin.reduce(values, axis=0, initial=0) <= max(USUAL_CODES)
-    reaches[exempt] = False
-    suspects = np.flatnonzero(reaches)
     lowest = np.zeros(len(suspects))
-    for rows in spans(len(values) if len(suspects) else 0, _tile_rows(suspects)):
+    for rows in _row_spans(values, suspects):
         tile = values[rows, suspects]
         tile[np.isin(tile, USUAL_CODES)] = np.nan
         lowest = np.fmin(lowest, np.fmin.reduce(tile, axis=0))
-    return {code: suspects[lowest > code * SAME_SIZE] for code in USUAL_CODES}
+    return [(code, suspects[lowest > code * SAME_SIZE]) for code in USUAL_CODES]
 
 
-def _blank(
-    values: NDArray[Any], columns: Sequence[str], places: Mapping[float, NDArray[Any]]
-) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for code, chosen in places.items():
-        seen = np.zeros(len(chosen), dtype=bool)
-        for rows in spans(len(values) if len(chosen) else 0, _tile_rows(chosen)):
-            row, column = np.nonzero(values[rows, chosen] == code)
-            if len(row):
-                values[rows][row, chosen[column]] = np.nan
-                seen[column] = True
-        # Infinities are not remembered: JSON cannot hold them, and new data is refused for them.
-        for place in chosen[seen & np.isfinite(code)].tolist():
-            found.setdefault(columns[place], []).append(code)
-    return found
+def _blank(values: NDArray[Any], code: float, chosen: Indices) -> Indices:
+    """Those of the chosen columns that held the code."""
+    seen = np.zeros(len(chosen), dtype=bool)
+    for rows in _row_spans(values, chosen):
+        row, column = np.nonzero(values[rows, chosen] == code)
+        values[rows][row, chosen[column]] = np.nan
+        seen[column] = True
+    return chosen[seen]
 
 
-def _tile_rows(chosen: NDArray[Any]) -> int:
-    return max(1, TILE_CELLS // max(len(chosen), 1))
+def _row_spans(values: NDArray[Any], chosen: Indices) -> list[slice]:
+    return spans(len(values), max(1, TILE_CELLS // len(chosen))) if len(chosen) else []

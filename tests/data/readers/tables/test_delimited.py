@@ -98,6 +98,33 @@ def test_numbers_are_parsed_to_the_last_bit():
     assert np.array_equal(read(text.getvalue(), "x.txt").values, values)
 
 
+@pytest.mark.parametrize("decimals", range(15))
+def test_fixed_decimals_are_parsed_to_the_last_bit_among_other_cells(decimals):
+    random = np.random.default_rng(decimals)
+    sizes = 10.0 ** random.integers(-1, random.integers(1, 17 - decimals), size=(200, 40))
+    cells = np.char.mod(f"%.{decimals}f", random.uniform(-1, 1, sizes.shape) * sizes).astype(object)
+    odd = ["NA", "", "1e3", "+2.5", ".5", "-.25", "7.", "-0.0", "9007199254740993.5", "3"]
+    for place in random.integers(cells.size, size=300):
+        cells.flat[place] = odd[place % len(odd)]
+    expected = np.array([[float(c if c[-1:] not in "A" else "nan") for c in row] for row in cells])
+    lines = [["id", *(f"v{c}" for c in range(40))], *([f"s{r}", *cells[r]] for r in range(200))]
+    text = "\n".join(map(";".join, lines))
+    for content in (text, text.replace(".", ",")):
+        values = read(content, decimal="." if "." in content else ",").values
+        np.testing.assert_array_equal(values, expected)
+        assert np.array_equal(
+            np.signbit(values[expected == 0]), np.signbit(expected[expected == 0])
+        )
+
+
+@pytest.mark.parametrize(
+    "word", ["1-25", "1/25", "1+25", "1.2.25", "--1.25", "1:.25", "1.2é", "x1.25", "1 1.25", "-"]
+)
+def test_a_word_that_resembles_its_neighbours_stays_text(word):
+    rows = "".join(f"s{row},{word if row == 70 else '11.25'},2.50\n" for row in range(100))
+    assert read(f"id,a,b\n{rows}").cells("a")[69:72] == ["11.25", word, "11.25"]
+
+
 def test_a_byte_outside_ascii_may_come_late_in_a_large_file():
     rows = "".join(f"s{row},{row}.5\n" for row in range(150_000))
     assert read(f"id,a\n{rows}Søren,1\n".encode("cp1252")).cells("id")[-1] == "Søren"

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from crossmode.core.arrays import Floats
 from crossmode.data.dataset import Cells, Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import Geometry
+from crossmode.data.ranges import column_ranges
 from crossmode.data.readers.imaging.variables import Array
 from crossmode.errors import InvalidInputError, listing
 
@@ -19,6 +21,8 @@ class Measurements:
     geometry: Geometry | None
     notices: list[str]
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
+    # Where the search for missing codes has already found them.
+    ranges: Floats | None = None
 
     def keyed(self, keys: Keys, notices: Iterable[str] = ()) -> Dataset:
         labels = Labels(
@@ -27,7 +31,8 @@ class Measurements:
             geometry=self.geometry,
             missing_codes=self.missing_codes,
         )
-        return Dataset.of(self.values, labels, (*notices, *self.notices))
+        ranges = column_ranges(self.values) if self.ranges is None else self.ranges
+        return Dataset(labels, self.values, ranges, (*notices, *self.notices))
 
 
 def keys_at(keys: Keys, rows: list[int]) -> Keys:

@@ -62,7 +62,7 @@ def open_archive(file: File, limits: Limits) -> Iterator[list[Member]]:
         with zipfile.ZipFile(file.path) as zipped:
             yield _visible(_zip_members(zipped, limits))
     else:
-        with tarfile.open(file.path, tarinfo=_BoundedTarInfo) as tar:
+        with tarfile.open(file.path, tarinfo=_BoundedTarInfo, errors="replace") as tar:
             yield _visible(list(_tar_members(tar, limits)))
 
 
@@ -77,7 +77,7 @@ def read_each(members: Sequence[Member], read: Callable[[File], Outcome]) -> Ite
 
     with tempfile.TemporaryDirectory() as folder:
         files = (member.write(Path(folder, str(number))) for number, member in enumerate(members))
-        yield from map_ahead(read_and_remove, files, THREADS, ahead=THREADS)
+        yield from map_ahead(read_and_remove, files, THREADS)
 
 
 def _zip_members(archive: zipfile.ZipFile, limits: Limits) -> list[Member]:

@@ -181,6 +181,7 @@ def without_empty_voxels(measurements: Measurements) -> Measurements:
         values=measurements.values.compress(kept, axis=1),
         columns=list(compress(measurements.columns, kept)),
         notices=[*measurements.notices, notice],
+        ranges=None,
     )
 
 

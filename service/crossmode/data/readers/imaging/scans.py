@@ -68,15 +68,17 @@ def stacked(scans: Iterable[tuple[int, Scan]], n_rows: int, upload: Upload) -> M
 
 def recoded(measurements: Measurements, options: ReadOptions) -> Measurements:
     """With missing-value codes blanked, then as Fisher's z if asked. Both change it in place."""
-    codes = {}
+    codes: dict[str, list[float]] = {}
+    ranges = None
     # In an image or a signal, −999 is a value like any other.
     if options.missing_values is not None or isinstance(measurements.geometry, Edges | None):
         markers = for_columns(options.missing_values, measurements.columns)
-        codes = blank_codes(measurements.values, measurements.columns, markers)
+        codes, ranges = blank_codes(measurements.values, measurements.columns, markers)
     if options.fisher_z:
         to_fisher_z(measurements.values)
+        ranges = None
     notices = measurements.notices + describe_codes(codes)
-    return replace(measurements, notices=notices, missing_codes=codes)
+    return replace(measurements, notices=notices, missing_codes=codes, ranges=ranges)
 
 
 def _stack_matrices(

@@ -1,9 +1,8 @@
 """CSV, TSV and other delimited text, read in blocks on several threads."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -16,41 +15,46 @@ from crossmode.data.readers.tables.decoding import text_chunks
 from crossmode.data.readers.tables.head import read_head
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.layout import SAMPLE_ROWS
-from crossmode.data.readers.tables.parsing import BlockParser, Parsed, UnevenLineError
+from crossmode.data.readers.tables.parsing import Parsed, UnevenLineError
 from crossmode.data.readers.tables.splitting import whole_lines
 from crossmode.data.readers.tables.table import Table, Words
 from crossmode.data.readers.threads import map_ahead
-from crossmode.data.readers.upload import Upload
+from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 THREADS = min(os.cpu_count() or 1, 8)
-BLOCKS_AHEAD = 2 * THREADS
 
 
 def read_delimited(upload: Upload) -> Dataset:
-    with upload.file.path.open("rb") as file:
-        table = text_table(file, upload.file.name, upload.options, upload.limits)
+    with upload.file.open() as file:
+        table = text_table(
+            file, upload.file.name, upload.options, upload.limits, upload.file.arrival
+        )
     return label(table, upload)
 
 
-def text_table(file: BinaryIO, name: str, options: TableOptions, limits: Limits) -> Table:
-    size = file.seek(0, os.SEEK_END)
+def text_table(
+    file: BinaryIO, name: str, options: TableOptions, limits: Limits, arrival: Arrival | None = None
+) -> Table:
+    size = arrival.expected_bytes if arrival else file.seek(0, os.SEEK_END)
     chunks = text_chunks(file, options.encoding, limits)
     text, head = read_head(chunks, name, options, limits)
     blocks = whole_lines(chain([text[head.start :]], chunks), head.parser.delimiter)
     rows = _Rows(head.parser.width, limits)
-    line, counted = text.count(b"\n", 0, head.start) + 1, False
+    line = text.count(b"\n", 0, head.start) + 1
+
+    def threads_pay() -> bool:
+        """They do not for a small file, nor while the cores are busy receiving a large one."""
+        return len(rows.words) >= 3 and (arrival is None or arrival.has_ended(0))
+
     try:
-        for n_blocks, parsed in enumerate(_parse_ahead(head.parser, blocks), start=1):
-            expected = 0
-            if not rows.has_room(len(parsed.numbers)):
-                share = file.tell() / size * n_blocks / (n_blocks + BLOCKS_AHEAD)
-                expected = int((rows.count + len(parsed.numbers)) / share)
+        for parsed in map_ahead(head.parser, blocks, THREADS, threads_pay):
+            # The header and a part of the next line have been read too.
+            expected = (rows.count + len(parsed.numbers) + 2) * size // file.tell()
             # The estimate is rough for gzipped files, hence the margin.
-            if 8 * expected * rows.width > limits.max_cells and not counted:
+            if not rows.words and 8 * expected * rows.width > limits.max_cells:
                 _check_length(file, rows.width, options, limits)
-                counted = True
             rows.append(parsed, expected)
             line += parsed.line_breaks
     except UnevenLineError as error:
@@ -62,14 +66,6 @@ def text_table(file: BinaryIO, name: str, options: TableOptions, limits: Limits)
             "file",
         ) from None
     return Table(head.names, rows.numbers, Words.joined(rows.words), head.decimal, head.notices)
-
-
-def _parse_ahead(parser: BlockParser, blocks: Iterator[bytes]) -> Iterator[Parsed]:
-    """Parse blocks in order, a few ahead of the consumer. A small file starts no thread."""
-    first = list(islice(blocks, 3))
-    if len(first) < 3:
-        return map(parser, first)
-    return map_ahead(parser, chain(first, blocks), THREADS, BLOCKS_AHEAD)
 
 
 def _check_length(file: BinaryIO, width: int, options: TableOptions, limits: Limits) -> None:
@@ -94,9 +90,6 @@ class _Rows:
     @property
     def numbers(self) -> Floats:
         return self._room[: self.count]
-
-    def has_room(self, n_rows: int) -> bool:
-        return self.count + n_rows <= len(self._room)
 
     def append(self, parsed: Parsed, expected: int) -> None:
         total = self.count + len(parsed.numbers)

@@ -1,15 +1,15 @@
 """The one step that makes a dataset of any format's table: keys, text and missing values."""
 
 import re
-from dataclasses import replace
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.tiles import spans
-from crossmode.data.dataset import TILE_CELLS, Dataset, Key, KeyRole, Labels
+from crossmode.data.dataset import Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import infer_geometry
+from crossmode.data.ranges import TILE_CELLS
 from crossmode.data.readers.missing import blank_codes, describe_codes, for_columns
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.readers.sizes import check_shape
@@ -41,7 +41,8 @@ def label(table: Table, upload: Upload) -> Dataset:
     row_keys = _find_keys(columns, dictionary, upload)
     missing_values = for_columns(upload.options.missing_values, columns.names)
     codes = table.missing_codes | freesurfer.blank_absent_regions(columns, missing_values)
-    for name, found in _blank_codes(columns, missing_values).items():
+    blanked, ranges = _blank_codes(columns, missing_values)
+    for name, found in blanked.items():
         codes[name] = sorted({*codes.get(name, ()), *found})
 
     kept = _kept_columns(columns, row_keys)
@@ -57,11 +58,13 @@ def label(table: Table, upload: Upload) -> Dataset:
         bookkeeping=bookkeeping,
         missing_codes=codes,
         levels={name: levels[name] for name in names if name in levels} if levels else {},
-        geometry=infer_geometry([name for name in names if name not in bookkeeping]),
+        geometry=infer_geometry(list(filterfalse(bookkeeping.__contains__, names))),
     )
     notices = (*columns.notices, *_describe_bookkeeping(bookkeeping), *describe_codes(codes))
-    dataset = Dataset.of(_compact(columns.values, kept), labels, notices)
-    return replace(dataset, file_width=len(names) + _n_other_keys(columns, row_keys, upload))
+    width = len(names) + _n_other_keys(columns, row_keys, upload)
+    return Dataset(
+        labels, _compact(columns.values, kept), ranges.compress(kept, 1), notices, file_width=width
+    )
 
 
 def _n_other_keys(columns: Columns, row_keys: dict[KeyRole, Key], upload: Upload) -> int:
@@ -132,13 +135,15 @@ def _holds_sessions(columns: Columns, column: int) -> bool:
     return any(cells)
 
 
-def _blank_codes(columns: Columns, missing_values: MissingValues) -> dict[str, list[float]]:
+def _blank_codes(
+    columns: Columns, missing_values: MissingValues
+) -> tuple[dict[str, list[float]], Floats]:
     before = {column: np.isnan(columns.values[:, column]) for column in columns.text}
-    codes = blank_codes(columns.values, columns.names, missing_values)
+    codes, ranges = blank_codes(columns.values, columns.names, missing_values)
     for column, was_missing in before.items():
         for row in np.flatnonzero(np.isnan(columns.values[:, column]) & ~was_missing).tolist():
             columns.written[column][row] = None
-    return codes
+    return codes, ranges
 
 
 def _kept_columns(columns: Columns, row_keys: dict[KeyRole, Key]) -> Mask:
@@ -166,14 +171,12 @@ def _describe_bookkeeping(bookkeeping: dict[str, str]) -> list[str]:
 
 
 def _compact(values: Floats, kept: Mask) -> Floats:
-    """The kept columns, moved up within the array's own memory."""
-    if kept.all():
-        return values
+    """The kept columns: a view if they stand together, else moved up within the same memory."""
     places = np.flatnonzero(kept)
     n_rows, width = len(values), len(places)
-    in_a_row = width > 0 and places[-1] - places[0] + 1 == width
-    chosen = slice(places[0], places[-1] + 1) if in_a_row else places
+    if width and places[-1] - places[0] + 1 == width:
+        return values[:, places[0] : places[-1] + 1]
     compact = values.reshape(-1)[: n_rows * width].reshape(n_rows, width)
     for rows in spans(n_rows, max(1, TILE_CELLS // 4 // len(kept))):
-        compact[rows] = values[rows, chosen]
+        compact[rows] = values[rows].take(places, axis=1)
     return compact

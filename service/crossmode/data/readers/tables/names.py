@@ -28,7 +28,8 @@ def columns_named(names: Sequence[str], conventional: Sequence[str]) -> list[int
     # One pass over the joined names is quick even when there are 500,000.
     joined = "\0" + bare("\0".join(names)) + "\0"
     found, place, counted = [], 0, 0
-    for match in re.finditer(f"\0({'|'.join(conventional)})(?=\0)", joined):
+    initials = "".join(name[0] for name in conventional)
+    for match in re.finditer(f"\0(?=[{initials}])({'|'.join(conventional)})(?=\0)", joined):
         place += joined.count("\0", counted, match.start())
         counted = match.start()
         found.append((conventional.index(match[1]), place))

@@ -1,4 +1,4 @@
-"""A block of lines to numbers, with one call to Arrow's cast for all of its cells."""
+"""A block of lines to numbers, with a few array operations for all of its cells."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,15 @@ import pyarrow.compute as pc
 
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.readers.options import DecimalMark
+from crossmode.data.readers.tables.decimals import read_decimals, usual_form
 from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER
 from crossmode.data.readers.tables.splitting import QUOTE, Bytes, Lines, cell_texts, split
 from crossmode.data.readers.tables.table import Words
 
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
-_ZERO, _POINT = b"0."
+_ZERO, _NINE, _POINT = b"09."
+# Looking for repeats among so few costs more than it saves.
+FEW_WORDS = 100
 
 
 class UnevenLineError(Exception):
@@ -47,9 +50,7 @@ class BlockParser:
     def __call__(self, block: bytes) -> Parsed:
         lines = split(block, self.delimiter)
         starts, ends = self._rectangle(lines)
-        plain = block.translate(_SWAP_MARKS) if self.decimal == "," else block
-        numbers, keep = self._numbers(plain, starts, ends)
-        keep[_misspelt(block, numbers, starts, ends)] = True
+        numbers, keep = self._numbers(block, starts, ends)
         keep.reshape(-1, self.width)[:, self.verbatim] = True
         words = self._words(block, np.flatnonzero(keep), starts, ends)
         breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == 10) if b'"' in block else None
@@ -80,34 +81,53 @@ class BlockParser:
         offsets[0, target], offsets[1, target] = starts[taken], ends[taken]
         return offsets[0], offsets[1]
 
-    def _numbers(self, plain: bytes, starts: Indices, ends: Indices) -> tuple[Floats, Mask]:
-        """Each cell's number or NaN, and which cells hold something else."""
-        filled = ends > starts
-        numeric = np.frombuffer(plain, np.uint8).take(ends - 1) - _ZERO < 10
-        numeric &= filled
-        self._screen(plain, starts, ends, numeric, np.flatnonzero(self.deceptive))
-        try:
-            numbers = _cast(plain, starts, ends, numeric)
-        except pa.ArrowInvalid:
-            hopeful = numeric.copy()
-            self._screen(plain, starts, ends, numeric, np.arange(self.width))
-            self.deceptive[np.flatnonzero(hopeful & ~numeric) % self.width] = True
-            numbers = _cast(plain, starts, ends, numeric)
-        return numbers, filled & ~numeric
+    def _numbers(self, block: bytes, starts: Indices, ends: Indices) -> tuple[Floats, Mask]:
+        """Each cell's number or NaN, and which cells hold more than their number says."""
+        mark = self.decimal.encode()
+        if not (form := usual_form(block, starts, ends, mark)):
+            return self._cast(block, starts, ends, np.arange(len(ends)))
+        numbers, read = read_decimals(block, starts, ends, mark, *form)
+        keep = ~read
+        rest = np.flatnonzero(keep)
+        numbers[rest], keep[rest] = self._cast(block, starts[rest], ends[rest], rest)
+        return numbers, keep
 
-    def _screen(
-        self, plain: bytes, starts: Indices, ends: Indices, numeric: Mask, columns: Indices
-    ) -> None:
-        cells = (np.arange(0, len(starts), self.width)[:, None] + columns).ravel()
-        cells = cells[numeric[cells]]
-        numeric[cells] = _matches(plain, starts[cells], ends[cells], PLAIN_NUMBER)
+    def _cast(
+        self, block: bytes, starts: Indices, ends: Indices, cells: Indices
+    ) -> tuple[Floats, Mask]:
+        """The same, for cells of any kind. They are screened, as one word fails Arrow's cast."""
+        filled = ends > starts
+        data = np.frombuffer(block, np.uint8)
+        numeric = filled & (data.take(ends - 1) - _ZERO < 10) & (data.take(starts) <= _NINE)
+        if not numeric.any():
+            return np.full(len(cells), np.nan), filled
+        pattern = PLAIN_NUMBER.replace(r"\.", f"[{self.decimal}]")
+        columns = cells - cells // self.width * self.width
+        suspects = np.flatnonzero(self.deceptive.take(columns) & numeric)
+        numeric[suspects] = _matches(block, starts[suspects], ends[suspects], pattern)
+        plain = block.translate(_SWAP_MARKS) if self.decimal == "," else block
+        try:
+            numbers = _floats(plain, starts, ends, numeric)
+        except pa.ArrowInvalid:
+            words = numeric & ~_matches(block, starts, ends, pattern)
+            self.deceptive[columns[words]] = True
+            numeric &= ~words
+            numbers = _floats(plain, starts, ends, numeric)
+        keep = filled & ~numeric
+        keep[_misspelt(block, numbers, starts, ends)] = True
+        return numbers, keep
 
     def _words(self, block: bytes, cells: Indices, starts: Indices, ends: Indices) -> Words:
-        encoded = _cells(block, starts[cells], ends[cells]).drop_null().dictionary_encode()
-        distinct = np.array(cell_texts(encoded.dictionary.to_pylist()), object)
+        starts, ends = starts[cells], ends[cells]
+        if len(cells) <= FEW_WORDS:
+            spans = map(slice, starts.tolist(), ends.tolist())
+            found, codes = [block[span] for span in spans], np.arange(len(cells))
+        else:
+            encoded = _cells(block, starts, ends).dictionary_encode()
+            found, codes = encoded.dictionary.to_pylist(), _values(encoded.indices, np.int32)[::2]
+        distinct = np.array(cell_texts(found), object)
         ignored = map(self.ignored.__contains__, map(str.casefold, distinct))
         matters = ~np.fromiter(ignored, bool, len(distinct))
-        codes = _values(encoded.indices, np.int32)
         kept = matters[codes]
         rows, columns = np.divmod(cells[kept], self.width)
         return Words(rows, columns, distinct[codes[kept]])
@@ -130,7 +150,7 @@ def _values(array: pa.Array, dtype: type[np.generic]) -> np.ndarray:
     return np.frombuffer(array.buffers()[1] or b"", dtype, len(array))
 
 
-def _cast(block: bytes, starts: Indices, ends: Indices, numeric: Mask) -> Floats:
+def _floats(block: bytes, starts: Indices, ends: Indices, numeric: Mask) -> Floats:
     cast = pc.cast(_cells(block, starts, ends, numeric), pa.float64())
     numbers = _values(cast, np.float64)[::2].copy()
     numbers[np.flatnonzero(~numeric)] = np.nan

@@ -58,12 +58,12 @@ def cell_texts(cells: list[bytes]) -> list[str]:
 def split(block: bytes, delimiter: str) -> Lines:
     """Split the whole lines of a block. Whatever follows the last of them is ignored."""
     data = np.frombuffer(block, np.uint8)
-    breaks = data == NEWLINE
-    stops = np.flatnonzero(breaks)
-    breaks |= data == ord(delimiter)
+    breaks = _bits(data, NEWLINE)
+    stops = _places(breaks)
+    breaks |= _bits(data, ord(delimiter))
     if delimiter == " " and b"\t" in block:
-        breaks |= data == TAB
-    ends = np.flatnonzero(breaks)
+        breaks |= _bits(data, TAB)
+    ends = _places(breaks)
     quotes = _quotes(block, delimiter)
     ends, stops = _outside(quotes, ends), _outside(quotes, stops)
     after = np.searchsorted(ends, stops, side="right")
@@ -83,7 +83,27 @@ def split(block: bytes, delimiter: str) -> Lines:
         quoted = (data[starts] == QUOTE) & (data[ends - 1] == QUOTE) & (ends > starts + 1)
         starts += quoted
         ends -= quoted
-    return Lines(block, starts, ends, np.diff(after, prepend=0), stops)
+    after[1:] -= after[:-1]
+    return Lines(block, starts, ends, after, stops)
+
+
+def _bits(data: Bytes, byte: int) -> Bytes:
+    return np.packbits(data == byte, bitorder="little")
+
+
+def _places(bits: Bytes) -> Indices:
+    """Where bits are set. Most bytes have one at most, and those are found eight places a step."""
+    places = (bits != 0).nonzero()[0]
+    found = bits.take(places)
+    others = found & (found - 1)
+    crowded = (others != 0).nonzero()[0]
+    if 16 * len(crowded) > len(places):
+        return np.unpackbits(bits, bitorder="little").view(bool).nonzero()[0]
+    places <<= 3
+    owner, bit = np.unpackbits(others[crowded, None], axis=1, bitorder="little").nonzero()
+    extra = places[crowded[owner]] + bit
+    places += np.bitwise_count(found - others - 1)
+    return np.insert(places, crowded[owner] + 1, extra) if len(extra) else places
 
 
 def whole_lines(chunks: Iterable[bytes], delimiter: str) -> Iterator[bytes]:
@@ -135,7 +155,7 @@ def _quotes(block: bytes, delimiter: str) -> Indices:
     if b'"' not in block:
         return np.empty(0, np.intp)
     data = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(data == QUOTE)
+    quotes = _places(_bits(data, QUOTE))
     borders = [NEWLINE, ord(delimiter), TAB if delimiter == " " else NEWLINE]
     before = quotes - 1
     while delimiter != " " and (spaced := (data[before] == SPACE) & (before >= 0)).any():
