@@ -120,7 +120,8 @@ class Permutations:
         return self._shuffled([rng], count)
 
     def _shuffled(self, generators: list[np.random.Generator], each: int) -> Indices:
-        count, orders = len(generators) * each, None
+        count = len(generators) * each
+        orders = np.tile(np.arange(self.n_rows), (count, 1))
         for swap in self.swaps:
             pools, blocks, _ = swap.shape
             places = np.empty((len(generators), each, pools, blocks), dtype=np.intp)
@@ -130,10 +131,8 @@ class Permutations:
             if swap.size == blocks == self.n_rows and (np.diff(swap.ravel()) == 1).all():
                 return places.reshape(count, blocks)  # Free shuffling needs no look-up.
             sources = swap.reshape(pools * blocks, -1)[places].reshape(count, swap.size)
-            if orders is None:
-                orders = np.tile(np.arange(self.n_rows), (count, 1))
             orders[:, swap.ravel()] = np.take_along_axis(orders, sources, axis=1)
-        return np.tile(np.arange(self.n_rows), (count, 1)) if orders is None else orders
+        return orders
 
     def _numbered(self, number: int) -> Indices:
         order = np.arange(self.n_rows)

@@ -190,6 +190,13 @@ def test_subjects_are_held_out_where_the_sites_are_also_a_confound():
         plan_job(spec | {"cv": {"scheme": "leave_one_out"}}, **datasets())
 
 
+def test_subjects_are_held_out_where_the_sites_are_the_groups():
+    spec = spec_of("pls in groups", clusters=label("group"), bootstraps=0)
+    assert run_job(spec, **datasets()).tables["components"]["cv_correlation"][0].as_py() > 0.5
+    by_site = run_job(spec | {"cv": {"scheme": "leave_one_out"}}, **datasets())
+    assert any("no `cv_correlation`" in notice for notice in by_site.notices)
+
+
 def test_groups_of_two_are_tested_exactly():
     labels = dataset_of({"group": ["a", "a", "b", "b"]})
     result = run_job(spec_of("task_pls"), x=dataset_of(X[:4]), labels=labels)

@@ -26,6 +26,7 @@ from crossmode.core.resampling import (
 )
 from crossmode.core.splits import Split, shuffle_splits
 from crossmode.data.blocks import Catalogue
+from crossmode.data.subjects import Subjects
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
@@ -172,16 +173,10 @@ class Planner:
     def _splits(self) -> list[Split]:
         if (cv := self.spec.cv) is None:
             return []
-        subjects = self.study.subjects
-        units = independent_units(subjects)
+        subjects = self.study.subjects if cv.scheme == "leave_one_out" else self._splittable()
         if cv.scheme in (None, "kfold") and not (cv.splits or cv.test_fraction or cv.folds):
-            folds = min(DEFAULT_FOLDS, int(units.max()) + 1)
+            folds = min(DEFAULT_FOLDS, int(independent_units(subjects).max()) + 1)
             cv = cv.model_copy(update={"scheme": "kfold", "splits": max(folds, 2)})
-        if cv.scheme != "leave_one_out" and units is subjects.subject:
-            # Clusters that are also confounds bind the permutations, and subjects are held out.
-            factors = subjects.factors.items()
-            others = {role: each for role, each in factors if not role.startswith("clusters")}
-            subjects = replace(subjects, factors=others)
         try:
             self.filled["cv"], splits = design_splits(
                 cv, subjects, self.spec.seed, self.limits, self.strata
@@ -192,6 +187,21 @@ class Planner:
             self.notices.append(f"There is no cross-validation. {error.detail}")
             self.filled["cv"], splits = None, []
         return splits
+
+    def _splittable(self) -> Subjects:
+        """Without the clusters that cannot be held out, being also a confound or the groups."""
+        subjects, cells = self.study.subjects, self.study.sample.cells
+        factors = dict(subjects.factors)
+        for depth, factor in enumerate(subjects.clusters):
+            alone = replace(subjects, factors={"clusters.0": factor})
+            lone_site = (np.ptp(factor.codes[rows]) == 0 for rows in cells.members)
+            grouped = cells.count > 1 and depth < self.dependence.site_depth and all(lone_site)
+            if grouped or independent_units(alone) is subjects.subject:
+                del factors[f"clusters.{depth}"]
+                self.notices.append(
+                    f"Test sets divide each '{factor.name}', since every fit needs its effect."
+                )
+        return replace(subjects, factors=factors)
 
     def _halves(self) -> list[Split]:
         if not self._counted("split_half", self.spec.split_half):

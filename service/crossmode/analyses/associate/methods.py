@@ -15,7 +15,6 @@ from crossmode.core.association.pca import Principal
 from crossmode.core.association.pls import Centring, Contrasts, Discriminant, Multiblock, Task
 from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.variant import Variant
-from crossmode.core.confounds import ConfoundCoding
 from crossmode.data.blocks import Catalogue
 from crossmode.errors import InvalidInputError, listing
 
@@ -92,8 +91,7 @@ def _contrasts(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choic
 
 
 def _canonical(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
-    (n_rows, p), q = study.x.shape, len(study.y_names)
-    n = study.subjects.n_subjects
+    n, p, q = study.subjects.n_subjects, study.x.shape[1], len(study.y_names)
     x_kept, y_kept, notices = spec.x_reduction, spec.y_reduction, []
     if spec.alpha is None and x_kept is None and p + min(q, y_kept or q) > n / 2:
         tenth = max(1, n // 10)
@@ -106,9 +104,8 @@ def _canonical(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choic
                 f"{side} was reduced to its first {kept:,} principal components, after the "
                 f"confounds were removed. `{side.lower()}_reduction` sets that number."
             )
-    free = n_rows - 1 - ConfoundCoding.fit(study.sample.confounds).rank
     widths = np.array([min(p, x_kept or p), min(q, y_kept or q)])
-    if (unpenalised := widths @ [not spec.alpha, not spec.alpha_y]) >= free:
+    if (unpenalised := widths @ [not spec.alpha, not spec.alpha_y]) >= (free := study.free_rows):
         raise InvalidInputError(
             f"CCA of {widths[0]:,} with {widths[1]:,} dimensions fits any data perfectly: "
             f"{unpenalised:,} have no penalty, and the rows leave {free:,} degrees of freedom. "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.analyses.analysis import Design
+from crossmode.analyses.associate import checks
 from crossmode.analyses.associate.inference import Planner
 from crossmode.analyses.associate.methods import METHODS, Choice, check_fields
 from crossmode.analyses.associate.model import fitted_model
@@ -13,26 +14,21 @@ from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import WITHOUT_Y, Study
 from crossmode.analyses.associate.tables import Tabulator
 from crossmode.analyses.result import Findings
-from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.pipeline import (
     Association,
     Inference,
-    NothingToDecomposeError,
     associate,
 )
 from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.sparse_pipeline import associate_sparse
 from crossmode.core.association.variant import Variant
-from crossmode.core.confounds import ConfoundCoding
 from crossmode.core.parallel import Work
 from crossmode.core.sparse import peak_bytes
 from crossmode.data.blocks import Catalogue
 from crossmode.data.subjects import Subjects
-from crossmode.errors import InvalidInputError, listing
+from crossmode.errors import listing
 from crossmode.limits import Limits
 
-FEWEST_FREE_ROWS = 2
-SMALL_X_CELLS = 2**18
 # For the memory estimate, when the test is left to decide how many components are described.
 USUAL_COMPONENTS = 5
 # Tiles, batches and one round of bootstrap weights.
@@ -42,12 +38,12 @@ WORKING_BYTES = 160 * 2**20
 def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits: Limits) -> Design:
     check_fields(spec)
     study = Study.of(spec, subjects)
-    free_rows = _check_confounds(spec, study)
+    checks.check_confounds(spec, study)
     choice = METHODS[spec.method].choose(spec, study, catalogue)
     spec = spec.model_copy(update=choice.filled)
-    _check_comparison(choice.variant, study)
-    _check_small_x(choice.variant, study)
-    count = _check_components(spec, study, choice.variant, free_rows, limits)
+    checks.check_comparison(choice.variant, study)
+    checks.check_small_x(choice.variant, study)
+    checks.check_components(spec, study, choice.variant, limits)
     networks = network_blocks(spec.networks, study.x_names, catalogue) if spec.networks else None
     planner = Planner(spec, study, choice.variant, catalogue, limits)
     inference = planner.inference(networks.block_of if networks else None)
@@ -56,7 +52,7 @@ def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits
     if spec.y and spec.method in WITHOUT_Y:
         notices.append(f"`{spec.method}` has no Y, so `y` only decided which rows are used.")
     job = Job(spec, study, choice, inference, networks)
-    return Design(spec, _memory_bytes(spec, study, choice.variant, count), notices, job.run)
+    return Design(spec, _memory_bytes(spec, study, choice.variant), notices, job.run)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +82,11 @@ class Job:
                 f"No component passed the test at the level {self.spec.level:g}. Weights are shown "
                 "without p-values, and may be noise."
             )
+        if found.validation and np.isnan(found.validation.correlation).all():
+            notices.append(
+                "There is no `cv_correlation`, because the held-out scores do not vary. That "
+                "happens when a test set's groups are missing from its training set."
+            )
         if (self.spec.components or 0) > len(solution.singular):
             notices.append(f"The data have only {len(solution.singular)} component(s).")
         for names, scaler in (
@@ -100,75 +101,7 @@ class Job:
         return notices
 
 
-def _check_confounds(spec: AssociateSpec, study: Study) -> int:
-    """Returns the degrees of freedom that the cells and confounds leave."""
-    sample = study.sample
-    adjustment = Adjustment.fit(sample)
-    n_rows, n_cells, rank = len(sample.y), sample.cells.count, adjustment.coding.rank
-    if (free_rows := n_rows - n_cells - rank) < FEWEST_FREE_ROWS:
-        terms = ConfoundCoding.fit(sample.confounds).rank
-        raise InvalidInputError(
-            f"Too few subjects: {study.subjects.n_subjects} are usable, in {n_rows} row(s). "
-            f"{n_cells} cell mean(s) and {terms} confound term(s) leave fewer than "
-            f"{FEWEST_FREE_ROWS} degrees of freedom. Add subjects"
-            f"{', or use fewer confounds' if terms else ''}.",
-            "confounds" if terms else None,
-        )
-    if study.y_names and not study.seeds:
-        scaler, _ = Scaler.fit_apply(sample.y, adjustment, View(within=True, scale=spec.scale))
-        if not scaler.varies.any():
-            raise InvalidInputError(
-                f"Nothing is left of {listing(study.y_names)}: each is constant, or fully "
-                "explained by the cells and confounds. Choose other scores or confounds.",
-                "y",
-            )
-    return free_rows
-
-
-def _check_comparison(variant: Variant, study: Study) -> None:
-    sample = study.sample
-    compares_means = not variant.views[0].within
-    if (
-        compares_means
-        and Adjustment.fit(sample).coding.rank < ConfoundCoding.fit(sample.confounds).rank
-    ):
-        raise InvalidInputError(
-            f"The confounds {listing(study.subjects.inputs.confounds.variables)} tell some of the "
-            f"cells {listing(study.cell_names.names)} apart perfectly, so the effects of the two "
-            "cannot be separated. Remove the confound that does.",
-            "confounds",
-        )
-
-
-def _check_small_x(variant: Variant, study: Study) -> None:
-    """A small X costs nothing to read, so one that does not vary is refused before it is queued."""
-    if study.subjects.n_rows * study.subjects.x.shape[1] <= SMALL_X_CELLS:
-        adjustment, view = Adjustment.fit(study.sample), variant.views[0]
-        for side in [study.x.read(), study.read().y] if study.seeds else [study.x.read()]:
-            if not Scaler.fit_apply(side, adjustment, view)[0].varies.any():
-                raise NothingToDecomposeError
-
-
-def _check_components(
-    spec: AssociateSpec, study: Study, variant: Variant, free_rows: int, limits: Limits
-) -> int:
-    """Returns how many components to plan for."""
-    p = study.x.shape[1]
-    most = variant.most_components(study.sample.cells, len(study.y_names), p, free_rows)
-    if (spec.components or 0) > most:
-        raise InvalidInputError(
-            f"`components` is {spec.components}, and these data allow at most {most}.", "components"
-        )
-    if (rows := (spec.components or 1) * max(study.x.shape)) > limits.max_result_rows:
-        raise InvalidInputError(
-            f"The weights would fill {rows:,} rows, and the limit is {limits.max_result_rows:,}. "
-            "Ask for fewer components.",
-            "components",
-        )
-    return spec.components or min(most, USUAL_COMPONENTS)
-
-
-def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant, count: int) -> int:
+def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant) -> int:
     """X itself is never held, unless it is tall and so is its own factor."""
     (n_rows, p), cells = study.x.shape, study.sample.cells
     height, terms = len(variant.views) * n_rows, cells.count * (len(study.y_names) + 1)
@@ -176,6 +109,7 @@ def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant, count: in
         # The test holds the fits of all its blocks, which together are twice the rows.
         return WORKING_BYTES + 3 * peak_bytes(n_rows, p, terms)
     width = min(height, p)
+    count = spec.components or min(study.most_components(variant), USUAL_COMPONENTS)
     factors = 2 * height * width + 8 * width**2
     designs = 8 * height * terms + 4 * terms * width
     per_variable = 24 * count + 2 * (cells.count + study.sample.confounds.values.shape[1] + 1)

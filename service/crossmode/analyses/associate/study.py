@@ -2,6 +2,7 @@
 
 import fnmatch
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from crossmode.analyses.associate.cells import CellNames, checked_cells
 from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.core.arrays import Indices
+from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.sample import Sample
+from crossmode.core.association.variant import Variant
 from crossmode.core.standardise import centred, observed_mean
 from crossmode.core.tiles import TiledMatrix
 from crossmode.data.dataset import number_text
@@ -62,6 +65,19 @@ class Study:
     def x_names(self) -> list[str]:
         names = self.subjects.inputs.x.variables
         return [names[column] for column in self.x_columns.tolist()] if self.seeds else names
+
+    @cached_property
+    def adjustment(self) -> Adjustment:
+        return Adjustment.fit(self.sample)
+
+    @property
+    def free_rows(self) -> int:
+        """The degrees of freedom that the cells and confounds leave."""
+        return self.subjects.n_rows - self.sample.cells.count - self.adjustment.coding.rank
+
+    def most_components(self, variant: Variant) -> int:
+        q, p = len(self.y_names), len(self.x_columns)
+        return variant.most_components(self.sample.cells, q, p, self.free_rows)
 
     def read(self) -> Sample:
         if not self.seeds:

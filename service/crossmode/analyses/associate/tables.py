@@ -10,7 +10,6 @@ from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import splits_table
 from crossmode.analyses.tidy import tidy
 from crossmode.core.arrays import Floats
-from crossmode.core.association.cca import Canonical, wilks_lambda
 from crossmode.core.association.fit import Weights
 from crossmode.core.association.pipeline import Association
 from crossmode.core.association.pls import Task, centring_matrix
@@ -87,8 +86,6 @@ class Tabulator:
             "statistic": padded(tested.statistic if tested else None),
             **self.found.details,
         }
-        if isinstance(self.variant, Canonical) and not self.variant.penalised:
-            columns["wilks_lambda"] = wilks_lambda(solution.singular)
         if halves is not None:
             columns["x_reliability"], columns["y_reliability"] = map(padded, halves.mean(axis=0))
         table = tidy({"component": numbered(count)}, columns)

@@ -31,11 +31,6 @@ JITTER = 1e-12
 ZERO_CORRELATION = 1e-7
 
 
-def wilks_lambda(correlations: Floats) -> Floats:
-    """For each component, Π (1 − r²) over it and all later ones."""
-    return np.cumprod(1 - np.square(correlations[::-1]))[::-1]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Canonical(Variant):
     x_reduction: int | None = None
@@ -97,6 +92,11 @@ class Canonical(Variant):
                 variates[:, index:], x, nuisance, model, variates[:, :index], x_axes[:index].T
             )
             yield CanonicalStep.of(rest, model.draws, self.penalised)
+
+    def details(self, singular: Floats) -> dict[str, Floats]:
+        """Wilks' Λ is Π (1 − r²) over a component and all later ones."""
+        wilks: Floats = np.cumprod(1 - np.square(singular[::-1]))[::-1]
+        return {} if self.penalised else {"wilks_lambda": wilks}
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Each side's weights when the other side's score is regressed on it."""

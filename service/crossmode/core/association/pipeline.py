@@ -106,7 +106,8 @@ def associate(
     if halves := inference.halves:
         halving = Halving(variant, sample, factor, x.shape[1], len(passed))
         reliability = np.array(list(work.stage(0.95, 1).map(Halving.reliability, halving, halves)))
-    return Association(solution, significance, resampled, validation, reliability)
+    details = variant.details(solution.singular)
+    return Association(solution, significance, resampled, validation, reliability, details)
 
 
 def passing(n_components: int, significance: Significance | None, inference: Inference) -> Mask:

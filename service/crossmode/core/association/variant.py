@@ -110,6 +110,10 @@ class Variant:
                 Rearrangement.of(rest, factor, nuisance, model, scores, spent), model.draws
             )
 
+    def details(self, singular: Floats) -> dict[str, Floats]:
+        """What else there is to say of each component, by name."""
+        return {}
+
     def familywise(self, p_values: Floats) -> Floats:
         return np.maximum.accumulate(p_values)
 
