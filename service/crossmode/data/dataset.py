@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from crossmode.core.arrays import Floats
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.geometry import Geometry
 from crossmode.data.ranges import column_ranges
 
@@ -40,6 +41,7 @@ class Labels(BaseModel, frozen=True):
     # Names of the values of a coded column, where the file gives them: {"sex": {"1": "male"}}.
     levels: dict[str, dict[str, str]] = {}
     geometry: Geometry | None = None
+    connectivity: Connectivity = Connectivity()
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from crossmode.core.arrays import Indices, Mask
 from crossmode.core.tiles import Part, TiledMatrix, spans
 from crossmode.data.columns import Columns
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.ranges import TILE_CELLS
 from crossmode.data.spellings import respelt_names
 from crossmode.data.subjects import Schema
@@ -42,7 +43,12 @@ class Features:
             codes |= {new.get(n, n): own for n, own in block.dataset.codes_of(columns).items()}
             if columns:
                 chosen.append((block, block.positions(columns)))
-        schema = Schema.model_construct(variables=names, levels={}, missing_codes=codes)
+        stops = accumulate(len(at) for _, at in chosen)
+        kinds = [
+            (stop - len(at), stop, _connectivity(block, at))
+            for stop, (block, at) in zip(stops, chosen, strict=True)
+        ]
+        schema = Schema.model_construct(variables=names, missing_codes=codes, connectivity=kinds)
         return cls(
             schema, [_part(*pair) for pair in chosen], _filled(chosen), _notices(twins, rivals)
         )
@@ -55,6 +61,9 @@ class Features:
         for block, positions in chosen:
             part = _part(block, positions)
             names = schema.variables[start : start + len(positions)]
+            for first, stop, trained in schema.connectivity:
+                if len(shared := positions[max(first - start, 0) : max(stop - start, 0)]):
+                    _connectivity(block, shared).refuse_unless_like(trained, block.field)
             _, low, high = block.dataset.ranges[:, positions]
             coded = [
                 (column, code)
@@ -123,6 +132,10 @@ def _qualified(block_number: int, name: str) -> str:
 
 def _part(block: Columns, positions: Indices) -> Part:
     return Part(block.dataset.values, block.rows, positions)
+
+
+def _connectivity(block: Columns, positions: Indices) -> Connectivity:
+    return block.dataset.labels.connectivity.seen_in(block.dataset.ranges[:, positions])
 
 
 def _filled(chosen: list[tuple[Columns, Indices]]) -> np.ndarray:

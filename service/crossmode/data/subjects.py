@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import Confounds
 from crossmode.core.tiles import TiledMatrix
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.dataset import Cells
 from crossmode.data.geometry import Geometry, Grid
 from crossmode.data.ids import natural_order
@@ -43,6 +44,8 @@ class Schema(BaseModel, frozen=True):
     # The levels of each categorical variable, which has one indicator column per level.
     levels: dict[str, list[str]] = {}
     missing_codes: dict[str, list[float]] = {}
+    # Of X: where each block's variables start and stop, and the kind of numbers that it held.
+    connectivity: list[tuple[int, int, Connectivity]] = []
 
     @property
     def terms(self) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.formats import format_of, readable
 from crossmode.data.readers.missing import declared_codes, for_columns
@@ -27,7 +28,11 @@ def read_dataset(upload: Upload) -> Dataset:
         raise InvalidInputError(f"'{name}' has no rows of data. Check the export.", "file")
     _refuse_infinities(dataset)
     codes = declared_codes(for_columns(upload.options.missing_values, dataset.columns))
-    return replace(dataset, labels=dataset.labels.model_copy(update={"declared_codes": codes}))
+    known = dataset.labels.connectivity
+    if upload.options.fisher_z or upload.options.already_z:
+        known = Connectivity(measure=known.measure, scale="z")
+    labels = dataset.labels.model_copy(update={"declared_codes": codes, "connectivity": known})
+    return replace(dataset, labels=labels)
 
 
 def _refuse_infinities(dataset: Dataset) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.dataset import Cells, Dataset, Key
 from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects
 from crossmode.data.readers.imaging.containers import list_variables
@@ -63,7 +64,8 @@ def read_conn(members: list[Member], upload: Upload) -> Dataset:
 
     as_they_are = replace(upload, options=upload.options.model_copy(update={"fisher_z": False}))
     notice = "CONN's values are kept as they are: its correlations are already Fisher's z."
-    return stacked(enumerate(scans()), len(rows), as_they_are).keyed(keys, [notice])
+    edges = stacked(enumerate(scans()), len(rows), as_they_are)
+    return replace(edges, connectivity=Connectivity(scale="z")).keyed(keys, [notice])
 
 
 def _subject(member: Member) -> int | None:

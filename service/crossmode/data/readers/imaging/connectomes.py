@@ -1,11 +1,10 @@
 """Square matrices, one for each row of a dataset, turned into columns of edges."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from crossmode.core.tiles import spans
+from crossmode.data.connectivity import ROUNDING, largest
 from crossmode.data.geometry import EDGE_SEPARATOR, Edges
 from crossmode.data.readers.imaging.companions import Regions
 from crossmode.data.readers.imaging.measurements import Measurements
@@ -13,10 +12,6 @@ from crossmode.data.readers.imaging.variables import Array, float_type
 from crossmode.data.readers.sizes import check_shape
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
-
-# Relative to the matrix's largest edge: rounding, in text or in float32, stays below it.
-SYMMETRY_TOLERANCE = 1e-5
-LARGEST_CORRELATION = 1 - 1e-7
 
 
 def check_edges(n_rows: int, n_regions: int, limits: Limits) -> None:
@@ -74,29 +69,12 @@ def is_symmetric(matrix: Array) -> bool:
     return _agree(matrix[rows, columns].astype(float), matrix[columns, rows].astype(float))
 
 
-def to_fisher_z(values: Array) -> None:
-    """In place. A correlation of ±1 becomes ±8.4 rather than infinite."""
-    for rows in spans(len(values), max(1, 2**18 // values.shape[1])):
-        tile = values[rows]
-        if (largest := _largest(tile)) > 1 + SYMMETRY_TOLERANCE:
-            raise InvalidInputError(
-                f"Fisher's z needs correlations, but the data has a value of size {largest:.4g}. "
-                "If the values are already z, leave options.fisher_z out.",
-                "options.fisher_z",
-            )
-        np.arctanh(np.clip(tile, -LARGEST_CORRELATION, LARGEST_CORRELATION, out=tile), out=tile)
-
-
-def _largest(values: Array) -> Any:
-    return np.fmax.reduce(np.abs(values), axis=None, initial=0)
-
-
 def _agree(lower: Array, upper: Array) -> bool:
     if np.array_equal(lower, upper):
         return True
-    tolerance = SYMMETRY_TOLERANCE * _largest(lower[np.isfinite(lower)])
+    tolerance = ROUNDING * largest(lower[np.isfinite(lower)])
     return bool(np.allclose(lower, upper, rtol=0, atol=tolerance, equal_nan=True))
 
 
 def _is_blank(triangle: Array) -> bool:
-    return all(_largest(row) == 0 for row in triangle)
+    return all(largest(row) == 0 for row in triangle)

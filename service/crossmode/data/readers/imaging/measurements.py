@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from crossmode.core.arrays import Floats
+from crossmode.data.connectivity import Connectivity
 from crossmode.data.dataset import Cells, Dataset, Key, KeyRole, Labels
 from crossmode.data.geometry import Geometry
 from crossmode.data.ranges import column_ranges
@@ -21,6 +22,7 @@ class Measurements:
     geometry: Geometry | None
     notices: list[str]
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
+    connectivity: Connectivity = field(default_factory=Connectivity)
     # Where the search for missing codes has already found them.
     ranges: Floats | None = None
 
@@ -30,6 +32,7 @@ class Measurements:
             keys=keys,
             geometry=self.geometry,
             missing_codes=self.missing_codes,
+            connectivity=self.connectivity,
         )
         ranges = column_ranges(self.values) if self.ranges is None else self.ranges
         return Dataset(labels, self.values, ranges, (*notices, *self.notices))

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crossmode.data.blocks import StrictModel
+from crossmode.data.connectivity import Measure
 
 Content = Literal["table", "connectomes", "time_series", "signals"]
-Connectivity = Literal["pearson", "ledoit_wolf", "partial"]
 Pattern = Annotated[str, Field(min_length=1, max_length=300)]
 
 
@@ -19,10 +19,12 @@ class ArrayOptions(StrictModel):
     `connectomes`, `time_series` to turn into connectivity, or `signals` that keep their time."""
     subject_axis: Annotated[int, Field(ge=0, le=2)] | None = None
     """The axis of a three-dimensional array that runs over subjects, from 0."""
-    connectivity: Connectivity | None = None
+    connectivity: Measure | None = None
     """The correlation to compute from time series. By default, `pearson`."""
     fisher_z: bool = False
     """Turn correlations into Fisher's z."""
+    already_z: bool = False
+    """The values are Fisher's z as they stand. Only a model that was trained on z asks for this."""
     files: Pattern | None = None
     """Which files of an archive to read, as a glob pattern: `*atlas-Gordon*relmat.tsv`."""
     id_pattern: Pattern | None = None

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from crossmode.data.connectivity import ROUNDING, Connectivity, Measure, largest, to_fisher_z
 from crossmode.data.geometry import Edges, Geometry, Signals, infer_geometry, with_times
 from crossmode.data.readers.imaging.companions import Regions, name_regions
-from crossmode.data.readers.imaging.connectomes import edges_of, to_fisher_z
+from crossmode.data.readers.imaging.connectomes import edges_of
 from crossmode.data.readers.imaging.measurements import Measurements, distinct_names, numbered
 from crossmode.data.readers.imaging.variables import Array, dimensions, float_type
 from crossmode.data.readers.missing import blank_codes, describe_codes, for_columns
@@ -42,6 +43,8 @@ class Scan:
     space: Space | None = None
     names: list[str] | None = None
     notices: tuple[str, ...] = ()
+    # How a matrix was made of a series.
+    measure: Measure | None = None
 
 
 def stacked(scans: Iterable[tuple[int, Scan]], n_rows: int, upload: Upload) -> Measurements:
@@ -63,7 +66,15 @@ def stacked(scans: Iterable[tuple[int, Scan]], n_rows: int, upload: Upload) -> M
         notice if len(names) == n_rows else f"In {listing(names, 3)}: {notice}"
         for notice, names in sources.items()
     ]
-    return recoded(replace(measurements, notices=notices + measurements.notices), upload.options)
+    known = Connectivity(measure=first.measure, scale="r" if _is_correlations(first) else None)
+    measurements = replace(measurements, notices=notices + measurements.notices, connectivity=known)
+    return recoded(measurements, upload.options)
+
+
+def _is_correlations(scan: Scan) -> bool:
+    if scan.form != "matrix" or scan.measure:
+        return scan.form == "matrix"
+    return bool(largest(scan.values) <= 1 + ROUNDING and (scan.values.diagonal() == 1).any())
 
 
 def recoded(measurements: Measurements, options: ReadOptions) -> Measurements:

@@ -6,20 +6,15 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.confounds import Confounds, confound_basis
-from crossmode.data.readers.imaging.options import Connectivity
+from crossmode.data.connectivity import MEASURES, Measure
 from crossmode.data.readers.imaging.scans import Scan
 from crossmode.errors import InvalidInputError, listing
 
 FLAT_TOLERANCE = 1e-10
 MIN_DEGREES_OF_FREEDOM = 3
-MEASURES = {
-    "pearson": "Pearson correlations",
-    "ledoit_wolf": "Ledoit-Wolf correlations",
-    "partial": "partial correlations, from the Ledoit-Wolf covariance",
-}
 
 
-def correlated(scan: Scan, measure: Connectivity, confounds: Floats | None) -> Scan:
+def correlated(scan: Scan, measure: Measure, confounds: Floats | None) -> Scan:
     """The region × region matrix of a series. A region with no values gets missing edges."""
     series = np.asarray(scan.values, dtype=np.float64)
     notices = [f"Time series (time in rows) were turned into {MEASURES[measure]}."]
@@ -42,7 +37,9 @@ def correlated(scan: Scan, measure: Connectivity, confounds: Floats | None) -> S
             correlations[flat] = correlations[:, flat] = np.nan
     matrix = np.full((len(covered), len(covered)), np.nan)
     matrix[np.ix_(covered, covered)] = correlations
-    return replace(scan, form="matrix", values=matrix, notices=(*scan.notices, *notices))
+    return replace(
+        scan, form="matrix", values=matrix, measure=measure, notices=(*scan.notices, *notices)
+    )
 
 
 def deconfounded(scan: Scan, confounds: Floats) -> Scan:
@@ -82,7 +79,7 @@ def _standardised(series: Floats, basis: Floats) -> tuple[Floats, Mask]:
     return residuals / np.where(flat, np.inf, spread), flat
 
 
-def _correlations(scores: Floats, measure: Connectivity) -> Floats:
+def _correlations(scores: Floats, measure: Measure) -> Floats:
     covariance = scores.T @ scores / len(scores)
     if measure == "pearson" or not covariance.any():
         return covariance

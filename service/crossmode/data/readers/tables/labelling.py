@@ -5,11 +5,12 @@ from itertools import compress, filterfalse
 
 import numpy as np
 
-from crossmode.core.arrays import Floats, Mask
+from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.tiles import spans
+from crossmode.data.connectivity import to_fisher_z
 from crossmode.data.dataset import Dataset, Key, KeyRole, Labels
-from crossmode.data.geometry import infer_geometry
-from crossmode.data.ranges import TILE_CELLS
+from crossmode.data.geometry import EDGE_SEPARATOR, infer_geometry
+from crossmode.data.ranges import TILE_CELLS, column_ranges
 from crossmode.data.readers.missing import blank_codes, describe_codes, for_columns
 from crossmode.data.readers.options import MissingValues
 from crossmode.data.readers.sizes import check_shape
@@ -46,6 +47,9 @@ def label(table: Table, upload: Upload) -> Dataset:
         codes[name] = sorted({*codes.get(name, ()), *found})
 
     kept = _kept_columns(columns, row_keys)
+    if upload.options.fisher_z:
+        to_fisher_z(columns.values, _correlations(columns, kept))
+        ranges = column_ranges(columns.values)
     names = list(compress(columns.names, kept.tolist()))
     bookkeeping = {
         columns.names[c]: why for c, why in sorted(columns.bookkeeping.items()) if kept[c]
@@ -160,6 +164,13 @@ def _kept_columns(columns: Columns, row_keys: dict[KeyRole, Key]) -> Mask:
             kept[column] &= not columns.is_empty(column)
             columns.bookkeeping.setdefault(column, "without a name")
     return kept
+
+
+def _correlations(columns: Columns, kept: Mask) -> Indices:
+    """The columns named `a~b`, or else all measurements."""
+    measured = sorted({*np.flatnonzero(kept).tolist()} - columns.bookkeeping.keys() - columns.text)
+    edges = [column for column in measured if EDGE_SEPARATOR in columns.names[column]]
+    return np.array(edges or measured, dtype=np.intp)
 
 
 def _describe_bookkeeping(bookkeeping: dict[str, str]) -> list[str]:
