@@ -71,6 +71,36 @@ def test_data_without_ids_joins_by_position_only_when_that_is_safe_or_asked_for(
         subjects_of(x=dataset_of({"a": [1, 2]}, None), y=bare)
 
 
+def test_unnamed_ids_in_another_order_are_not_paired_by_position():
+    roster = np.arange(1001, 1081, 4)
+    x = dataset_of({"roster": roster, "a": roster / 8}, None)
+    y = dataset_of({"b": roster[::-1] / 8, "code": roster[::-1]}, None)
+    with pytest.raises(InvalidInputError, match="'roster' of `x` and 'code' of `y` look like ids"):
+        subjects_of(x=x, y=y)
+    named = subjects_of(
+        {"x": X | {"id_column": "roster"}, "y": Y | {"id_column": "code"}}, x=x, y=y
+    )
+    assert named.x.read().tolist() == named.y.tolist()
+    assert subjects_of({"join": "position"}, x=x, y=y).y[0, 1] == roster[-1]
+
+
+@pytest.mark.parametrize(
+    "form", ["sub-{}_ses-{}", "sub-{}_task-rest_run-{}_bold", "S{}_v{}", "OAS2_000{}_MR{}"]
+)
+def test_visits_written_into_ids_belong_to_one_subject(form):
+    ids = [form.format(subject, visit) for subject in (1, 2) for visit in (1, 2)]
+    by_visit = subjects_of(x=numbered(ids), y=numbered(ids[::-1], "b"))
+    assert by_visit.subject.tolist() == [0, 0, 1, 1]
+    assert by_visit.y[:, 0].tolist() == [3, 2, 1, 0]
+    people = by_visit.keys["id"].unique().to_pylist()
+    assert subjects_of(x=numbered(ids), y=numbered(people, "b")).y[:, 0].tolist() == [0, 0, 1, 1]
+
+
+def test_ids_in_parts_that_are_no_visits_stay_whole():
+    ids = ["002_S_0295", "fam1_t1", "fam1_t2", "NYU_v01", "NYU_v02", "sub-NYU_01", "sub-NYU_02"]
+    assert subjects_of(x=numbered(ids), y=numbered(ids, "b")).keys["id"].to_pylist() == ids
+
+
 def test_a_repeated_id_needs_a_filter_or_a_name_for_the_repeats():
     x = dataset_of({"a": [1, 2, 3, 4], "visit": [2, 1, 1, 2]}, ["p", "p", "q", "q"])
     y = dataset_of({"b": [10, 20]}, ["p", "q"])

@@ -13,6 +13,7 @@ from crossmode.data.blocks import Block, Blocks, Catalogue, JoinOptions, KeyedRe
 from crossmode.data.columns import Columns, cells_at
 from crossmode.data.dataset import Cells, KeyRole
 from crossmode.data.join import Joined, join
+from crossmode.data.mismatches import refuse_other_orders
 from crossmode.data.selection import find_column, require_column, select
 from crossmode.data.sources import Source, open_sources, with_borrowed_ids
 from crossmode.data.spellings import describe_slips, unified
@@ -154,6 +155,8 @@ def _line_up(
     required = dict.fromkeys(source for side, source in sides if side != optional)
     distinct = list(required | dict.fromkeys(sources.values()))
     paired, notices = with_borrowed_ids(distinct, by_position)
+    if not by_position:
+        refuse_other_orders(distinct)
     joined = join(paired, len(leading), len(required), repeats)
     rows = {field: joined.rows[distinct.index(source)] for field, source in sources.items()}
     return joined, rows, [*joined.notices, *notices]

@@ -14,6 +14,10 @@ from crossmode.errors import listing
 
 _DIGITS = re.compile(r"([0-9]+)")
 _BIDS_PREFIXES: dict[KeyRole, str] = {"id": "sub", "session": "ses", "run": "run"}
+_ID_WITH_VISIT = (
+    r"(?i)^(?P<id>sub-.+?|.*?\d.*?)[_/-](?P<session>(?:ses|task|run)-.+|pre|post|baseline"
+    r"|follow-?up\d?|(?:v|visit|ses|session|tp|time|wave|scan|run|mr)[_-]?\d\d?)$"
+)
 
 
 def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
@@ -31,6 +35,15 @@ def loose_spellings(texts: pa.Array, role: KeyRole = "id") -> pa.Array:
     if prefix := _BIDS_PREFIXES.get(role):
         bare = _without(bare, f"^({prefix})+")
     return _unpadded(bare)
+
+
+def without_visits(ids: pa.Array) -> dict[KeyRole, pa.Array]:
+    """The subjects and sessions in ids such as `sub-01_ses-2`; nothing if there are none such."""
+    parts = pc.extract_regex(ids, _ID_WITH_VISIT)
+    if parts.null_count == len(parts):
+        return {}
+    subjects, visits = parts.flatten()
+    return {"id": pc.coalesce(subjects, ids), "session": visits.fill_null("n/a")}
 
 
 def _lowered(texts: pa.Array) -> pa.Array:

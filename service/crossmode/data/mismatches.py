@@ -1,15 +1,21 @@
 """Why rows could not be joined, and what would join them."""
 
+from collections import Counter
+from itertools import combinations, product
+
 import numpy as np
 import pyarrow as pa
 
 from crossmode.core.arrays import Indices
-from crossmode.data.dataset import ROW_COUNTER, KeyRole
+from crossmode.data.dataset import ROW_COUNTER, Cells, Dataset, KeyRole
 from crossmode.data.ids import loose_spellings
 from crossmode.data.sources import Source
 from crossmode.errors import InvalidInputError, listing
 
 MOST_COLUMNS_TRIED_AS_IDS = 500
+# Numeric ids under an unknown name are looked for among the first columns.
+LEADING_COLUMNS = 3
+FEWEST_TELLING_IDS = 10
 
 
 def repeated_ids(source: Source, rows: Indices) -> InvalidInputError:
@@ -56,6 +62,34 @@ def no_overlap(earlier: list[Source], source: Source) -> InvalidInputError:
         + (" ".join(hints) or "Check that they describe the same subjects, under the same ids."),
         source.field,
     )
+
+
+def refuse_other_orders(sources: list[Source]) -> None:
+    """Tables without ids must not be paired by position if their own numbering disagrees."""
+    for one, other in combinations([s for s in sources if "id" not in s.keys], 2):
+        if one.dataset is other.dataset:
+            continue
+        for (name, own), (match, theirs) in product(
+            *(_numberings(s.dataset) for s in (one, other))
+        ):
+            if own != theirs and (Counter(own) & Counter(theirs)).total() >= 0.9 * len(own):
+                raise InvalidInputError(
+                    f"Without ids, rows are paired by position, but '{name}' of `{one.field}` and "
+                    f"'{match}' of `{other.field}` look like ids in different orders: "
+                    f"{listing(own, 4)} against {listing(theirs, 4)}. Name each as its block's "
+                    '`id_column` or, if the rows do pair as they are, set "join": "position".',
+                    f"{other.field}.id_column",
+                )
+
+
+def _numberings(dataset: Dataset) -> list[tuple[str, Cells]]:
+    columns = ((name, dataset.cells(name)) for name in dataset.columns[:LEADING_COLUMNS])
+    fewest = max(FEWEST_TELLING_IDS, dataset.n_rows / 4)
+    return [
+        (name, cells)
+        for name, cells in columns
+        if len(set(cells)) >= fewest and all(cell and "." not in cell for cell in cells)
+    ]
 
 
 def _ids(source: Source) -> pa.Array:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from crossmode.core.arrays import Mask
 from crossmode.data.blocks import Catalogue, KeyedReference
 from crossmode.data.dataset import Cells, Dataset, KeyRole, number_text
-from crossmode.data.ids import match
+from crossmode.data.ids import match, without_visits
 from crossmode.data.selection import find_column, require_column
 from crossmode.data.spellings import matching_levels, unified
 from crossmode.errors import InvalidInputError, listing
@@ -119,7 +119,9 @@ def _source(
         is_empty = keys[role].filter(kept).null_count == kept.sum()
         if role != "id" and (is_empty or len(where.get(name, ())) == 1):
             pinned.add(role)
-    return Source(field, dataset, columns, keys, pinned, kept)
+    # Or each visit would pass for another subject, and be split from the rest.
+    visits = without_visits(keys["id"]) if "id" in keys else {}
+    return Source(field, dataset, columns, keys | visits, pinned - visits.keys(), kept)
 
 
 def _key_cells(dataset: Dataset, name: str, role: KeyRole) -> Cells:

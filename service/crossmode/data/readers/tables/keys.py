@@ -17,6 +17,7 @@ FEWEST_COUNTED = 10
 MOSTLY = 0.9
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|sd|std|min|max):?")
 _NOT_AN_ID = re.compile(r"\s|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^\d\d?:\d\d|[/\\]|^[#<>]|^[\d.,]+%")
+_INDEX = re.compile(r"|Unnamed: .*|\.\.\.\d+")
 _NDA_RECORDS = ("collection_id", "dataset_id", "collection_title")
 
 
@@ -90,7 +91,7 @@ def mark_counters(columns: Columns) -> None:
     # A data frame's index keeps the old row numbers when rows are dropped or sorted.
     for column, heading in enumerate(columns.headings[:3] if columns.has_header else ()):
         numbers = values[:, column]
-        if (heading == "" or heading.startswith("Unnamed: ")) and _is_whole(numbers):
+        if _INDEX.fullmatch(heading) and _is_whole(numbers):
             small = 0 <= numbers.min() <= max(n_rows, 2) and numbers.max() <= 20 * n_rows
             if small and len(np.unique(numbers)) == n_rows:
                 found.add(column)

@@ -8,6 +8,7 @@ ID_NAMES = (
     *("participantid", "subjectid", "subid", "subjid", "subjectkey", "srcsubjectid"),
     *("subject", "participant", "recordid", "eid", "feid", "id", "patientid", "ptid", "studyid"),
     *("subj", "sub", "subjects", "subjectnumber", "subjectcode", "participantcode", "iid"),
+    *("subjectno", "subjectnr", "subno", "subnum", "participantnumber", "rid", "patno"),
 )
 SESSION_NAMES = ("sessionid", "redcapeventname", "eventname", "session", "ses")
 FREESURFER_CORNER = re.compile(r"[lr]h\.[\w.]+\.\w+|Measure:\w+")
