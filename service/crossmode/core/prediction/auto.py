@@ -87,8 +87,8 @@ def _fold_pilot(fold: Fold, alpha: float, y_axes: Floats) -> tuple[Floats, Float
     if n_held_out > side and not fold.gram.dual:
         # For one α, solving takes a seventh of the time of an eigendecomposition.
         cross = fold.cross @ y_axes
-        weights = np.linalg.solve(fold.gram.matrix + alpha * np.eye(side), cross)
-        return weights, cross.T @ weights
+        solved = np.linalg.solve(fold.gram.matrix + alpha * np.eye(side), cross)
+        return np.asarray(solved, dtype=np.float64), cross.T @ solved
     ridge = fold.ridge(np.array([alpha]), y_axes)
     weights = np.zeros((len(fold.whole.cross), y_axes.shape[1]))
     # In the dual form, a fold's own axes have only its own rows.

@@ -55,11 +55,12 @@ class Blend:
 
     @classmethod
     def of(cls, residuals: Floats, axes: Floats) -> Self:
-        return cls(stack(residuals), stack(residuals @ axes), axes)
+        by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
+        return cls(stack(by_target), stack(np.tensordot(axes.T, by_target, 1)), axes)
 
     def part(self, candidate: int, weights: Floats) -> Floats:
         """What a candidate with these weights (…, q) adds to the average."""
-        part = weights * self.by_target[candidate]
+        part: Floats = weights * self.by_target[candidate]
         along = (weights @ self.axes) * self.by_axis[candidate]
         # What the axes do not span, such as a target in tiny units, keeps its own weighting.
         part += (along - part @ self.axes) @ self.axes.T / 2
@@ -74,15 +75,14 @@ class Blend:
 
 
 def stack(residuals: Floats) -> Floats:
-    """Weights (candidates, q) from held-out residuals (candidates, m, q).
+    """Weights (candidates, q) from held-out residuals (q, candidates, m).
 
     They are the posterior mean over all mixtures of three candidates in equal parts. The
     first candidate is the null model, and the second ridge.
     """
-    n_candidates, n_rows, n_targets = residuals.shape
+    n_targets, n_candidates, n_rows = residuals.shape
     mixtures, products, log_prior = _mixtures(n_candidates)
-    by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
-    errors = (by_target @ transposed(by_target)).reshape(n_targets, -1) @ products
+    errors = (residuals @ transposed(residuals)).reshape(n_targets, -1) @ products
     return mixtures @ posterior(pooled(log_likelihoods(errors.T, n_rows), log_prior))
 
 

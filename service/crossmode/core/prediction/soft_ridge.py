@@ -21,6 +21,7 @@ from crossmode.core.statistics import ratio
 
 # A gain counts for nothing until the square of its t statistic passes this.
 CHANCE_GAIN = 2
+MOST_DIRECTIONS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class SoftRidge:
         """A soft form of the rank, along RRR's directions for YᵀŶ (folds + 1, l, l) on Y's axes."""
         training, axes = self.training, self.training.y_spectrum.axes
         roots = whitening_roots(training, whitening)
-        directions = np.linalg.eigh(roots[:, None] * fitted * roots)[1]
+        directions = np.linalg.eigh(roots[:, None] * fitted * roots)[1][..., -MOST_DIRECTIONS:]
         there, back = (axes * roots) @ directions, transposed((axes / roots) @ directions)
         residuals = [own.T @ rows for own, rows in zip(there, self._residuals, strict=False)]
         weights = weighting(_sums(residuals))
