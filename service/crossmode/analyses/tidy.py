@@ -23,22 +23,30 @@ def tidy(axes: Mapping[str, Axis], values: Mapping[str, ArrayLike]) -> pa.Table:
         around = math.prod(shape[:depth]), math.prod(shape[depth + 1 :])
         table = axis if isinstance(axis, pa.Table) else pa.table({name: _array(axis)})
         for label, column in zip(table.column_names, table.columns, strict=True):
-            columns[label] = _spread(encoded(column.combine_chunks()), *around)
+            columns[label] = spread(encoded(column.combine_chunks()), *around)
     for name, array in values.items():
-        columns[name] = _array(np.broadcast_to(array, shape).ravel())
+        columns[name] = cells(np.broadcast_to(array, shape))
     return pa.table(columns)
 
 
-def _spread(column: pa.Array, before: int, after: int) -> pa.Array:
+def cells(values: NDArray[Any]) -> pa.Array:
+    """A column of all the values, in which NaN is null."""
+    values = values.ravel()
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        return pa.array(values, mask=~finite)
+    return pa.array(values)
+
+
+def spread(column: pa.Array, before: int, after: int) -> pa.Array:
     """Each value `after` times, and all of that `before` times."""
     if pa.types.is_dictionary(column.type):
-        indices = _spread(column.indices, before, after)
+        indices = spread(column.indices, before, after)
         return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
     # Plain integers are copied straight to their places, several times sooner than by `take`.
     plain = pa.types.is_integer(column.type) and not column.null_count
     values = column.to_numpy() if plain else np.arange(len(column))
-    spread = np.broadcast_to(values[:, None], (before, len(column), after)).ravel()
-    return pa.array(spread) if plain else column.take(spread)
+    copies = np.broadcast_to(values[:, None], (before, len(column), after)).ravel()
+    return pa.array(copies) if plain else column.take(copies)
 
 
 def encoded(column: pa.Array) -> pa.Array:
@@ -48,8 +56,4 @@ def encoded(column: pa.Array) -> pa.Array:
 def _array(values: Sequence[str] | range | NDArray[Any]) -> pa.Array:
     if isinstance(values, range):
         values = np.arange(values.start, values.stop, values.step)
-    if not isinstance(values, np.ndarray):
-        return pa.array(values, pa.string())
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-        return pa.array(values, mask=~finite)
-    return pa.array(values)
+    return cells(values) if isinstance(values, np.ndarray) else pa.array(values, pa.string())

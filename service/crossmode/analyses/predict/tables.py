@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from crossmode.analyses.predict.models import ModelSpec, Sweep
-from crossmode.analyses.tidy import encoded, tidy
+from crossmode.analyses.tidy import cells, encoded, spread, tidy
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.held_out import HeldOut
 from crossmode.core.prediction.learning import LearningCurve
@@ -116,10 +116,19 @@ class Results:
 
     def predictions(self) -> pa.Table:
         held_out = self.held_out
-        values = {"observed": held_out.observed, "predicted": held_out.predicted}
+        values = {"observed": held_out.observed}
         if held_out.confounded:
             values["baseline"] = held_out.baseline
-        return tidy({"model": self.names, "row": self.test_rows, "target": self.targets}, values)
+        # The models' parts share these columns, which are most of the table.
+        shared = tidy({"row": self.test_rows, "target": self.targets}, values)
+        place, names = shared.column_names.index("observed") + 1, encoded(pa.array(self.names))
+        parts = [
+            shared.add_column(place, "predicted", cells(predicted)).add_column(
+                0, "model", spread(names[number : number + 1], 1, len(shared))
+            )
+            for number, predicted in enumerate(held_out.predicted)
+        ]
+        return pa.concat_tables(parts)
 
     def modes(self) -> pa.Table:
         outcomes = self.held_out.outcomes
