@@ -21,7 +21,7 @@ from crossmode.store.queue import Claim, LeaseLostError
 from crossmode.worker.tasks import perform
 
 PROGRESS_SECONDS = 0.5
-# How long a child keeps a large job's memory for the next one, which then needs no fresh pages.
+# How long a child keeps a large job's memory for another on the same X, to spare it fresh pages.
 WARM_SECONDS = 10
 ATTEMPT_OVER = "attempt"
 
@@ -35,6 +35,7 @@ class Slot:
         self.store, self.listener, self.settings = store, listener, store.settings
         self._child: Child | None = None
         self._warm_until = 0.0
+        self._warm_for: object = None
 
     def step(self) -> float:
         """Run a job if there is one. Return the seconds until it is worth looking again."""
@@ -48,6 +49,10 @@ class Slot:
                 self.close()
                 return 0
             return self.settings.lease_seconds / 3
+        if claim.request.get("x") != self._warm_for and self._child.bytes_taken > SMALL_BYTES:
+            self.close()
+            self._child = Child(perform, self.settings)
+        self._warm_for = claim.request.get("x")
         ids = {"job_id": claim.job_id, "attempt": claim.attempt}
         log.info("A job has started.", extra=ids | {"pid": self._child.pid})
         started = time.monotonic()
