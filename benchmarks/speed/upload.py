@@ -55,7 +55,7 @@ def fastest(peers: Peers) -> tuple[str, float, np.ndarray]:
     return best, median_seconds(peers[best], runs=3, warm_up=False), values
 
 
-def upload_seconds(service: Service, path: Path, runs: int = 5) -> float:
+def upload_seconds(service: Service, path: Path, runs: int = 9) -> float:
     times = []
     for _ in range(runs):
         start = time.perf_counter()

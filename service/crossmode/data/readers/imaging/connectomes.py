@@ -31,11 +31,13 @@ def edges_of(
     lower: Array | None = None
     upper: Array | None = None
     for row, matrix in matrices:
-        flat = matrix.ravel().astype(float_type(matrix.dtype), copy=False)
+        # MATLAB's matrices are stored by column, and are read as they lie.
+        by_column = matrix.flags.f_contiguous
+        flat = matrix.ravel("F" if by_column else "C").astype(float_type(matrix.dtype), copy=False)
         if lower is None:
             lower = np.zeros((n_rows, len(below)), flat.dtype)
         lower = lower.astype(np.result_type(lower, flat), copy=False)
-        lower[row], mirror = flat.take(below), flat.take(above)
+        lower[row], mirror = map(flat.take, (above, below) if by_column else (below, above))
         if upper is None and not _agree(lower[row], mirror):
             upper = lower.copy()
         if upper is not None:

@@ -149,12 +149,16 @@ def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
 def _without_missing(
     place: int, rows: Indices, words: list[str], markers: list[str | float] | None
 ) -> _Column:
-    distinct = set(words)
+    others = set(words)
+    # A set's order is scattered in memory, which makes it slow to go through.
+    distinct = words if 2 * len(others) > len(words) else list(others)
     read = numbers_among(distinct)
-    others = distinct.difference(read) if read else distinct
+    others.difference_update(read)
     own = {""} | {marker.strip().casefold() for marker in markers or () if isinstance(marker, str)}
     either = own | USUAL_WORDS
-    missing = set(compress(others, map(either.__contains__, map(str.casefold, others))))
+    missing = others.intersection(
+        compress(distinct, map(either.__contains__, map(str.casefold, distinct)))
+    )
     # With the user's own markers, NA can be a category (North America), but never among numbers.
     if markers is not None and missing != others:
         missing = {word for word in missing if word.casefold() in own}

@@ -14,10 +14,12 @@ from crossmode.data.readers.sizes import check_expanded, check_shape
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.spelling import tidy
 from crossmode.data.readers.tables.table import LONGEST_EXACT
-from crossmode.data.readers.tables.typed import BATCH_CELLS, TypedColumns
+from crossmode.data.readers.tables.typed import TypedColumns
+from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError
 
+BATCH_CELLS = 2**20
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -36,9 +38,12 @@ def read_parquet(upload: Upload) -> Dataset:
         table = TypedColumns([*ranges, *names], n_rows, upload.limits)
         for place, numbers in enumerate(ranges.values()):
             table.put_numbers([place], [numbers])
-        for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1)))):
-            batch = file.reader.read_all(column_indices=order[span])
-            _put(table, len(ranges) + span.start, batch.columns)
+        batches = (
+            (len(ranges) + span.start, file.reader.read_all(column_indices=order[span]).columns)
+            for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1))))
+        )
+        # One thread turns a batch into rows while the other decodes the next.
+        list(map_ahead(lambda batch: _put(table, *batch), batches, threads=2))
     return label(table.table(), upload)
 
 

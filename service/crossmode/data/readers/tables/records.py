@@ -1,13 +1,14 @@
 """JSON records: a list of objects, an object that wraps one, or one object on each line."""
 
-import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset
@@ -22,8 +23,9 @@ from crossmode.errors import InvalidInputError, listing
 Record = dict[str, Any]
 # The text of a name and its value seldom takes more.
 CELL_BYTES = 100
-BATCH_RECORDS = 256
-_SPACE = re.compile(r"\s*")
+BATCH_RECORDS, BATCH_BYTES = 64, 2**19
+_LINE_END = re.compile(rb"}(?=[ \t\r]*\n\s*{)")
+_BETWEEN_RECORDS = re.compile(rb"}\s*,(?=\s*{)")
 
 
 def read_records(upload: Upload) -> Dataset:
@@ -32,10 +34,13 @@ def read_records(upload: Upload) -> Dataset:
     names: dict[str, None] = {}
     blocks, words, n_rows = [], [], 0
     while batch := list(islice(records, BATCH_RECORDS)):
-        names |= dict.fromkeys(chain.from_iterable(batch))
+        known = list(names)
+        if not (alike := all(list(record) == known for record in batch)):
+            names |= dict.fromkeys(chain.from_iterable(batch))
         check_shape(n_rows + len(batch), len(names), upload.limits)
         check_objects((n_rows + len(batch)) * len(names), "JSON", upload.limits)
-        block, found = split_cells([list(map(record.get, names)) for record in batch], len(names))
+        cells = [list(record.values() if alike else map(record.get, names)) for record in batch]
+        block, found = split_cells(cells, len(names))
         blocks.append(block)
         words.append(replace(found, rows=found.rows + n_rows))
         n_rows += len(batch)
@@ -45,17 +50,17 @@ def read_records(upload: Upload) -> Dataset:
     return label(Table([tidy(name) for name in names], numbers, Words.joined(words)), upload)
 
 
-def _text(upload: Upload) -> str:
+def _text(upload: Upload) -> bytes:
     text, n_values = bytearray(), 0
     with upload.file.path.open("rb") as file:
         for chunk in text_chunks(file, upload.options.encoding, upload.limits):
             text += chunk
             n_values += chunk.count(b",")
             check_objects(max(n_values, len(text) // CELL_BYTES), "JSON", upload.limits)
-    return text.decode()
+    return bytes(text)
 
 
-def _records(text: str, name: str) -> Iterator[Record]:
+def _records(text: bytes, name: str) -> Iterator[Record]:
     values = _values(text)
     first = list(islice(values, 2))
     if len(first) == 1 and _are_records(first):
@@ -66,24 +71,19 @@ def _records(text: str, name: str) -> Iterator[Record]:
         yield dict(_flattened(value)) if dict in set(map(type, value.values())) else value
 
 
-def _values(text: str) -> Iterator[Any]:
-    """The items of a list, or the values that follow one another, decoded one at a time."""
-
-    def skip(place: int) -> int:
-        return space.end() if (space := _SPACE.match(text, place)) else place
-
-    decoder, place = json.JSONDecoder(), skip(0)
-    listed = text.startswith("[", place)
-    place, separator = skip(place + listed), "," if listed else ""
-    while True:
-        value, end = decoder.raw_decode(text, place)
-        yield value
-        place = skip(end)
-        if place == len(text) or not text.startswith(separator, place):
-            break
-        place = skip(place + len(separator))
-    if listed and text[place:].rstrip() != "]":
-        raise json.JSONDecodeError("Expecting ',' or a final ']'", text, place)
+def _values(text: bytes) -> Iterator[Any]:
+    """The items of a list, or the records of its lines, decoded a stretch at a time."""
+    if not re.match(rb"\s*\[", text):
+        text = b"[%b]" % _LINE_END.sub(b"},", text)
+    start, length = text.index(b"[") + 1, BATCH_BYTES
+    while cut := _BETWEEN_RECORDS.search(text, start + length):
+        # A cut inside a record or a string leaves it open, and then a longer stretch is tried.
+        length = 4 * (cut.end() - start)
+        with suppress(ValueError):
+            yield from from_json(b"[%b]" % text[start : cut.end() - 1], cache_strings="keys")
+            start, length = cut.end(), BATCH_BYTES
+    # With the line breaks, an error names the right line.
+    yield from from_json(b"[" + b"\n" * text.count(b"\n", 0, start) + text[start:])
 
 
 def _unwrapped(only: Record, name: str) -> list[Record]:

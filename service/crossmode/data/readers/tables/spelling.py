@@ -19,6 +19,7 @@ _PLAIN = re.compile(PLAIN_NUMBER)
 _GROUPED = re.compile(r"([+-]?[1-9][0-9]{0,2}([., '’])[0-9]{3}(?:\2[0-9]{3})*)(?:([.,])([0-9]+))?")
 # Every number matches this, and few words do.
 _NUMERAL = re.compile(r"[+\-−－]?(?:[\d.,．][\d.,．\s'’]*(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?))")
+_NUMERALS = re.compile(f"\0({_NUMERAL.pattern})(?=\0)")
 _HAS_DIGIT = re.compile(r"\d")
 
 CellKind = Literal["blank", "missing", "number", "word"]
@@ -64,7 +65,9 @@ def readings(cell: str) -> Readings:
 
 
 def numbers_among(cells: Iterable[str]) -> dict[str, Readings]:
-    found = ((cell, readings(cell)) for cell in filter(_NUMERAL.fullmatch, cells))
+    # One search of them all is quick even when there are a million ids.
+    numerals = _NUMERALS.findall("\0".join(["", *cells, ""]))
+    found = ((cell, readings(cell)) for cell in numerals)
     return {cell: each for cell, each in found if each.is_number}
 
 

@@ -105,8 +105,11 @@ def split_cells(rows: Sequence[Sequence[object]], width: int) -> tuple[Floats, W
     """The numbers and words of rows of Python values, as workbooks and JSON give them."""
     numbers = np.full((len(rows), width), np.nan)
     found: list[tuple[int, int, str]] = []
+    types: list[type] = []
+    others: list[int] = []
     for index, row in enumerate(rows):
-        others = [place for place, cell in enumerate(row) if type(cell) is not float]
+        if types != (types := list(map(type, row))):
+            others = [place for place, kind in enumerate(types) if kind is not float]
         cells = list(row)
         for place in others:
             cell, cells[place] = cells[place], np.nan

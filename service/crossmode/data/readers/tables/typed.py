@@ -9,8 +9,6 @@ from crossmode.data.readers.sizes import check_objects, check_shape
 from crossmode.data.readers.tables.table import Table, Words, written
 from crossmode.limits import Limits
 
-BATCH_CELLS = 2**21
-
 
 class TypedColumns:
     """A table that is filled a few columns at a time."""
