@@ -245,3 +245,10 @@ def test_abide_has_682_complete_subjects(shared_data):
         y=dataset_from(shared_data / "abide/phenotypes.csv"),
     )
     assert (found.n_subjects, found.rows.num_rows) == (682, 1112)
+
+
+def test_imputed_confounds_are_counted_since_their_effect_stays_in():
+    ids, spec = list("abcd"), {"confounds": {"dataset": "c"}, "missing": "impute"}
+    c = dataset_of({"age": [30.5, None, 41.5, 52.5], "site": ["u", "v", None, "u"]}, ids)
+    found = subjects_of(spec, x=numbered(ids), y=numbered(ids, "b"), c=c)
+    assert any(notice.startswith("2 row(s) lack a confound") for notice in found.notices)

@@ -59,7 +59,13 @@ def assemble(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Subjec
         grid=_grid(gathered.blocks["x"]),
         n_numbered=_n_numbered(gathered.blocks["x"]),
     )
-    return _subjects(gathered, inputs, x, y, confounds, gaps, x.notices)
+    notices = list(x.notices)
+    if unknown := int(np.isnan(confounds.values).any(axis=1).sum()):
+        notices.append(
+            f"{unknown:,} row(s) lack a confound, and get its training mean. Its effect cannot be "
+            'removed from them, so part of it may be credited to X; "missing": "drop" avoids that.'
+        )
+    return _subjects(gathered, inputs, x, y, confounds, gaps, notices)
 
 
 def assemble_like(inputs: Inputs, request: NewSubjects, catalogue: Catalogue) -> Subjects:

@@ -199,3 +199,33 @@ def test_threads_give_the_same_tables_as_one_worker_and_seeds_differ():
     assert len(set(column(serial, "metrics", "r2"))) == 2 * 10 * 3
     other = predict_job(x, y, ["auto", "rrr"], cv={"splits": 10}, seed=1)
     assert not other.tables["splits"].equals(serial.tables["splits"])
+
+
+def test_an_unscaled_volume_beside_thicknesses_costs_no_accuracy():
+    x, y = study(100, 30, 3)
+    volume = np.random.default_rng(1).normal(1.5e6, 1e5, 100)
+    beside, alone = (
+        column(predict_job(each, y, ["ridge", "auto"], scale=False), "overall", "r2")
+        for each in (np.column_stack([volume, x / 20]), x / 20)
+    )
+    np.testing.assert_allclose(beside, alone, atol=0.03)
+
+
+def test_a_site_with_most_of_the_rows_does_not_starve_the_tuning():
+    x, y = study(100, 30, 3)
+    others = {"site": ["a"] * 50 + ["b"] * 48 + ["c"] * 2, "fold": ["test"] * 50 + ["train"] * 50}
+    fields = {"others": others, "cv": {"folds": {"dataset": "o", "column": "fold"}}}
+    clustered, free = (
+        column(predict_job(x, y, ["auto", "cca", "pls"], **fields, **more), "overall", "r2")
+        for more in ({"clusters": {"dataset": "o", "column": "site"}}, {})
+    )
+    np.testing.assert_allclose(clustered, free, atol=0.03)
+
+
+@pytest.mark.parametrize("side", ["x", "y"])
+def test_a_mistyped_value_that_ruins_the_accuracy_is_traced_to_its_subject(side):
+    data = dict(zip("xy", study(N, 6, 2), strict=True))
+    assert not any("held-out error" in n for n in predict_job(*data.values(), ["ridge"]).notices)
+    data[side][7, 0] = 123456.7
+    result = predict_job(*data.values(), ["ridge"], cv={"scheme": "kfold", "splits": 4})
+    assert any("comes from 's00007' alone" in notice for notice in result.notices)

@@ -136,3 +136,13 @@ def test_new_subjects_are_classified():
     assert applied(model, x[60:]).tables["classes"]["predicted"].to_pylist() == label[60:]
     validated = applied(model, x[60:], {"label": label[60:]})
     assert column(validated, "confusion", "count").tolist() == [10, 0, 0, 10]
+
+
+@pytest.mark.parametrize("p", [3, 70])
+def test_validating_on_training_rows_is_called_out(p):
+    x, y = study(70, p, 2)
+    model = predict_job(x[:50], y[:50], [RIDGE]).models[0]
+    assert any("at least 5 of these rows" in n for n in applied(model, x[45:], y[45:]).notices)
+    assert not any("at least" in n for n in applied(model, x[50:], y[50:]).notices)
+    coarse = predict_job(np.sign(x[:50, :3]), y[:50], [RIDGE]).models[0]
+    assert not any("at least" in n for n in applied(coarse, np.sign(x[50:, :3]), y[50:]).notices)

@@ -153,6 +153,7 @@ class _Job:
             spec.rank_normal,
             spec.seed,
             self.footprint,
+            subjects.subject,
         )
 
     def _sweep_cells(self) -> list[ModelSpec]:

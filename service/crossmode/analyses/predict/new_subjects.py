@@ -11,7 +11,7 @@ from crossmode.analyses.spec import NewSubjects
 from crossmode.analyses.tidy import tidy
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.prediction.classes import evidence
-from crossmode.core.prediction.conformal import Conformal
+from crossmode.core.prediction.conformal import Conformal, recognised
 from crossmode.core.prediction.metrics import score
 from crossmode.core.statistics import ratio
 from crossmode.data.subjects import Subjects
@@ -23,7 +23,8 @@ def apply(model: FittedModel, subjects: Subjects, request: NewSubjects) -> Findi
     z = linear.standardised(subjects.x, subjects.confounds)
     predicted, baseline = linear.predict(z), linear.y_coding.baseline(z.basis)
     widths = part_of(model.arrays, "conformal", Conformal).half_widths(request.coverage)
-    far = z.distances() > model.arrays["far_distance"][0]
+    distances = z.distances()
+    far = distances > model.arrays["far_distance"][0]
     observed = subjects.y if subjects.y.shape[1] else None
     confounded = baseline if model.card.inputs.confounds.variables else None
     values = {
@@ -46,6 +47,14 @@ def apply(model: FittedModel, subjects: Subjects, request: NewSubjects) -> Findi
         evidences = evidence(predicted, baseline, linear.y_coding.standardiser.mean)
         tables |= class_tables.for_new_subjects(schema, subjects.keys, evidences, observed)
     notices = _outlier_notices(subjects, far)
+    seen = recognised(distances, model.arrays.get("training_distances", np.empty(0)))
+    # One or two rounded measurements may well agree by chance.
+    if observed is not None and seen.any() and subjects.x.shape[1] > 2:
+        notices.append(
+            f"This is no external validation: the model was fitted on at least {seen.sum()} of "
+            f"these rows, such as {listing(subjects.keys['id'].filter(seen)[:3])}, so `metrics` "
+            "overstates its accuracy. Leave out the training subjects."
+        )
     if len(unseen := linear.confound_coding.unseen(subjects.confounds)):
         notices.append(
             f"{len(unseen)} row(s) have a level of a confound that the model has not seen, and "

@@ -49,6 +49,7 @@ def of_results(models: Sequence[ModelSpec], results: Results) -> list[str]:
             f"R² and r are undefined for {listing(results.targets[t] for t in undefined)}: in "
             "every test set the values are constant, too few, or fully explained by the confounds."
         )
+    notices += _dominant_errors(results)
     for number, model in enumerate(models):
         ranks = [outcome.parameters[number].get("rank") for outcome in outcomes]
         asked = getattr(model, "rank", None)
@@ -63,3 +64,20 @@ def of_results(models: Sequence[ModelSpec], results: Results) -> list[str]:
                 "with no component at all, so there it ignores X."
             )
     return notices
+
+
+def _dominant_errors(results: Results) -> list[str]:
+    """One mistyped value is enough to send every model's R² far below 0."""
+    held_out, culprits = results.held_out, {}
+    for target in np.flatnonzero((held_out.summary("r2") < -1).all(axis=0)).tolist():
+        errors = held_out.predicted[0, :, target] - held_out.observed[:, target]
+        by_row = np.bincount(held_out.rows, np.nan_to_num(errors) ** 2)
+        if by_row.max() > by_row.sum() / 2:
+            culprits[results.targets[target]] = int(by_row.argmax())
+    if not culprits:
+        return []
+    ids = results.subjects.keys["id"].take(list(culprits.values())).unique()
+    return [
+        f"Most of the held-out error for {listing(culprits)} comes from {listing(ids)} alone. "
+        "Check for a mistyped value, a missing-value code or other units in X or Y."
+    ]

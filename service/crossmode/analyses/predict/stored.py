@@ -12,7 +12,7 @@ from crossmode.analyses.predict.models import ModelSpec
 from crossmode.analyses.result import FittedModel, ModelCard
 from crossmode.analyses.tidy import tidy
 from crossmode.core.confounds import ConfoundCoding
-from crossmode.core.prediction.conformal import Conformal, far_distance
+from crossmode.core.prediction.conformal import Conformal, far_distance, training_distances
 from crossmode.core.prediction.held_out import HeldOut
 from crossmode.core.prediction.model import LinearModel
 from crossmode.core.prediction.targets import NormalScores, TargetCoding
@@ -27,7 +27,7 @@ INTERCEPT = "(intercept)"
 def stored_models(
     specs: Sequence[ModelSpec], models: Sequence[LinearModel], subjects: Subjects, held_out: HeldOut
 ) -> list[FittedModel]:
-    far = far_distance(held_out.problem, models[0])
+    distances = training_distances(held_out.problem, models[0])
     stored = []
     for spec, model, predicted in zip(specs, models, held_out.predicted, strict=True):
         parameters = {name: np.asarray(value).tolist() for name, value in model.parameters.items()}
@@ -48,7 +48,8 @@ def stored_models(
             **_flat("confounds", model.confound_coding),
             **(_flat("normal", model.y_coding.normal) if model.y_coding.normal else {}),
             **_flat("conformal", Conformal.of(held_out.observed, predicted, held_out.rows)),
-            "far_distance": np.array([far]),
+            "far_distance": np.array([far_distance(distances)]),
+            "training_distances": distances,
         }
         stored.append(FittedModel(card, arrays))
     return stored

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crossmode.core.arrays import Floats, Indices
+from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.prediction.model import LinearModel
 from crossmode.core.prediction.problem import Problem
 from crossmode.core.tiles import spans
@@ -45,9 +45,23 @@ class Conformal:
         return np.where(place < QUANTILES, widths, np.nan)
 
 
-def far_distance(problem: Problem, model: LinearModel) -> float:
-    """Past this value of `Standardised.distances`, a subject is unlike the training subjects."""
+def training_distances(problem: Problem, model: LinearModel) -> Floats:
+    """`Standardised.distances` of a sample of the training rows, in rising order."""
     n_rows = len(problem.y)
     rows = np.linspace(0, n_rows - 1, min(n_rows, DISTANCE_ROWS)).astype(np.intp)
     z = model.standardised(problem.x.select(rows), problem.confounds.take(rows))
-    return FAR * float(np.sort(z.distances())[int(0.99 * len(rows))])
+    return np.sort(z.distances())
+
+
+def far_distance(training: Floats) -> float:
+    """Past this distance, a subject is unlike the training subjects."""
+    return FAR * float(training[int(0.99 * len(training))])
+
+
+def recognised(distances: Floats, training: Floats) -> Mask:
+    """The rows that lie exactly as far out as a training row, and so are that row."""
+    if len(np.unique(training.round(9))) <= 0.95 * len(training):
+        # Few and discrete variables put different subjects in one place.
+        return np.zeros(len(distances), dtype=bool)
+    nearest = np.searchsorted((training[1:] + training[:-1]) / 2, distances)
+    return np.isclose(distances, training[nearest], rtol=1e-12, atol=0)

@@ -52,7 +52,7 @@ class Features:
     def inner_splits(self) -> list[InnerSplit]:
         n_rows, units = len(self.units), self.units
         if units.min() == units.max():
-            # One cluster cannot be held out from itself.
+            # One subject cannot be held out from itself.
             units = np.arange(n_rows)
         count = min(max(INNER_FOLDS, math.ceil(n_rows / LARGEST_FOLD)), len(np.unique(units)))
         splits = kfold_splits(units, count, self.seed)

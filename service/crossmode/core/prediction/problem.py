@@ -27,6 +27,8 @@ from crossmode.core.tiles import TiledMatrix, spans
 SMALLEST_DOWNDATED_CELLS = 2**18
 # Up to here, a single fit works on a standardised copy of X.
 LARGEST_SINGLE_USE_CELLS = 2**26
+# A cluster with more of a training set's rows would leave tuning too few to learn from.
+LARGEST_HELD_OUT_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class Problem:
     seed: int = 0
     # What the methods to be fitted will hold, if known.
     needs: Footprint | None = None
+    # (n,): each row's subject, where the units are clusters of them.
+    subjects: Indices | None = None
     # Set by `prepared`.
     totals: Totals | None = None
     lean: bool = False
@@ -86,7 +90,8 @@ class Problem:
             z, matrix = primal_gram(x, basis, self.scale)
         gram = Gram(matrix, dual, len(basis) - 1 - coding.rank, self.lean)
         test = Standardised(test_x, test_basis, z.standardiser)
-        features = Features(z, test, gram, test_kernel, self.units[split.train], self.seed, reused)
+        units = self._tuning_units(split.train)
+        features = Features(z, test, gram, test_kernel, units, self.seed, reused)
         return PreparedSplit(self, split, coding, features, raw_cross)
 
     def prepare_single_fit(self, work: Work) -> "PreparedSplit":
@@ -100,8 +105,16 @@ class Problem:
         gram = SingleUseGram(held.T if dual else held, dual, n_rows - 1 - coding.rank)
         z = Standardised(self.x, basis, standardiser, held)
         test = Standardised(self.x.select(split.test), basis[:0], standardiser)
-        features = Features(z, test, gram, None, self.units, self.seed)
+        features = Features(z, test, gram, None, self._tuning_units(split.train), self.seed)
         return PreparedSplit(self, split, coding, features, None)
+
+    def _tuning_units(self, rows: Indices) -> Indices:
+        """These rows' units, with a cluster that has most of them parted into its subjects."""
+        sizes = np.bincount(units := self.units[rows])
+        if sizes.max() <= LARGEST_HELD_OUT_SHARE * len(rows):
+            return units
+        subjects = rows if self.subjects is None else self.subjects[rows]
+        return np.where(units == sizes.argmax(), len(sizes) + subjects, units)
 
     def batches(self, items: Sequence[Batch]) -> list[Sequence[Batch]]:
         """Group training sets so that each batch is short, but outlasts its own overhead."""

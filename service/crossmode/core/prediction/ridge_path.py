@@ -52,7 +52,8 @@ def penalty_grid(regression: Regression) -> Floats:
     largest = values[0]
     # Near p = n the smallest eigenvalues are noise, which chance would now and then reward.
     spare = 1 - len(values) / regression.gram.dof
-    smallest = max(values[-1] * 1e-3, largest * 1e-10)
+    # Unscaled, one column in large units may put the largest eigenvalue far above all others.
+    smallest = max(values[-1] * 1e-3, min(largest * 1e-10, np.median(values) * 1e-2))
     if spare <= 0.2:
         smallest = max(smallest, np.median(values) * _noise_share(regression))
     steps = np.arange(GRID_POINTS) / (GRID_POINTS - 1)
