@@ -76,9 +76,11 @@ def small_gram(matrices: Reals) -> Reals:
     return gram
 
 
-def largest_singular_value(matrices: Floats) -> Floats:
+def largest_singular_value(matrices: Reals) -> Floats:
     """(draws, 1), for a stack of matrices."""
-    return np.sqrt(np.maximum(largest_eigenvalue(small_gram(matrices)), 0))
+    # Lanczos' recurrence takes fourth powers, which could pass the range of single precision.
+    size = float(max(matrices.max(), -matrices.min())) or 1
+    return size * np.sqrt(np.maximum(largest_eigenvalue(small_gram(matrices / size)), 0))
 
 
 def largest_eigenvalue(grams: Reals) -> Floats:

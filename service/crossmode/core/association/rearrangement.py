@@ -134,10 +134,10 @@ class Rearrangement:
         """(1, m, r)."""
         return self.completed(self.crossed[None].copy())
 
-    def relations(self, draws: Floats | Indices) -> Floats:
+    def relations(self, draws: Floats | Indices) -> Reals:
         """(draws, m, r), for signs or for orders."""
         crossed, _, gains = self.products(draws)
-        return self.completed(np.multiply(crossed, gains, order="C"))
+        return self.completed(np.multiply(crossed, gains.astype(crossed.dtype), order="C"))
 
     def products(self, draws: Floats | Indices) -> tuple[Reals, Floats, Floats]:
         """For each draw: Dᵀ F after the projection, Dᵀ N before it, and what restores lengths."""
@@ -157,11 +157,12 @@ class Rearrangement:
 
         return by_draw(crossed), by_draw(lost), by_draw(gains)
 
-    def completed(self, crossed: Floats) -> Floats:
+    def completed(self, crossed: Reals) -> Reals:
         if self.fixed is not None:
             crossed += self.fixed
         if self.spent.size:
-            crossed -= product(product(crossed, self.spent), self.spent.T)
+            spent = self.spent.astype(crossed.dtype)
+            crossed -= product(product(crossed, spent), spent.T)
         return crossed
 
 
@@ -194,12 +195,12 @@ def signal_axes(observed: Floats, parts: list[Rearrangement], draws: Draws) -> F
     """
     signal, count = observed @ observed.T, min(NOISE_DRAWS, len(draws))
     for span in spans(count, parts[0].batch_size):
-        noise = _relations(parts, draws.take(span))
+        noise = _relations(parts, draws.take(span)).astype(np.float64)
         signal -= (noise @ noise.mT).sum(axis=0) / count
     axes: Floats = np.linalg.eigh(signal)[1][:, ::-1]
     return axes
 
 
-def _relations(parts: list[Rearrangement], draws: Floats | Indices) -> Floats:
+def _relations(parts: list[Rearrangement], draws: Floats | Indices) -> Reals:
     first, *others = (part.relations(draws) for part in parts)
     return sum(others, first)
