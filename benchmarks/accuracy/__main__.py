@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.peers import LARGE_CELLS, PEERS, peer_r2
+from benchmarks.accuracy.peers import PEERS, peer_r2
 from benchmarks.accuracy.problems import BUNDLED, SIMULATED, public
 from benchmarks.harness import Service, median_seconds, running_service
 from crossmode.core.parallel import Work
@@ -23,6 +23,8 @@ from crossmode.core.prediction.validation import cross_validate
 from crossmode.core.splits import Split, shuffle_splits
 from crossmode.execution.threads import single_threaded_blas
 
+# Past this size there are fewer splits, since the elastic net takes a minute for each.
+LARGE_CELLS = 10**6
 METHODS: dict[str, Method] = {"ridge": Ridge(), "rrr": ReducedRank(whitening=None), "auto": Auto()}
 
 
@@ -47,8 +49,8 @@ def splits_for(x: np.ndarray) -> list[Split]:
 
 
 def _print_row(name: str, shape: str, scores: np.ndarray, cost: str) -> None:
-    lead = scores[-1] - np.nanmax(scores[: len(PEERS)])
-    cells = " | ".join("" if np.isnan(score) else f"{score:.3f}" for score in scores)
+    lead = scores[-1] - max(scores[: len(PEERS)])
+    cells = " | ".join(f"{score:.3f}" for score in scores)
     print(f"| {name} | {shape} | {cells} | {lead:+.3f} | {cost} |", flush=True)
 
 

@@ -17,8 +17,6 @@ from sklearn.preprocessing import StandardScaler
 from crossmode.core.splits import Split
 
 ALPHAS = np.logspace(-3, 7, 31)
-# Past this size there are fewer splits, and the elastic net is not run.
-LARGE_CELLS = 10**6
 FOLDS = KFold(5, shuffle=True, random_state=0)
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "crossmode", "accuracy")
 
@@ -45,8 +43,6 @@ PEERS: dict[str, Callable[[int], object]] = {
 
 def peer_r2(name: str, x: np.ndarray, y: np.ndarray, splits: list[Split]) -> float:
     """Each split's result is cached, since the peers take minutes."""
-    if name == "MultiTaskElasticNetCV" and x.size > LARGE_CELLS:
-        return np.nan
     data = hashlib.sha256(f"{PEERS[name](x.shape[1])!r} {sklearn.__version__}".encode())
     data.update(x.tobytes() + y.tobytes())
     CACHE.mkdir(parents=True, exist_ok=True)
