@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi import Query, Request, Response
 from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.responses import FileResponse
@@ -117,16 +117,17 @@ async def upload_dataset(
 
 async def _receive(request: Request, service: Service, folder: Path) -> Upload | Record:
     """The upload, or what was made of it if it could be read as it arrived."""
-    size = int(request.headers.get("content-length", 0))
     whole: Future[Upload | None] = Future()
     reading = None
 
-    def read_early(begun: Upload) -> None:
+    def read_early(begun: Upload, size: int) -> None:
         nonlocal reading
-        # A slow sender must not take the last place in the line.
-        if size and format_named(begun.file.name) is TEXT and service.readers.available_tokens > 1:
+        # Slow senders must never take the last place in the line.
+        if format_named(begun.file.name) is TEXT and service.readers.available_tokens > 1:
+            service.readers.acquire_on_behalf_of_nowait(folder)
             read = partial(read_as_it_arrives, service.settings, folder, begun, size, whole)
-            reading = asyncio.create_task(to_thread.run_sync(read, limiter=service.readers))
+            reading = asyncio.create_task(to_thread.run_sync(read, limiter=CapacityLimiter(1)))
+            reading.add_done_callback(lambda _: service.readers.release_on_behalf_of(folder))
 
     upload = None
     try:

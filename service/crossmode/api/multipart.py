@@ -27,9 +27,9 @@ BATCH_BYTES, LARGE_BYTES = 2**20, 2**23
 
 
 async def receive_upload(
-    request: Request, folder: Path, settings: Settings, on_large: Callable[[Upload], None]
+    request: Request, folder: Path, settings: Settings, on_large: Callable[[Upload, int], None]
 ) -> Upload:
-    """`on_large` is told once, with the form so far, when a large `file` has begun to arrive."""
+    """Once a large `file` has begun, `on_large` is given the form so far and the body's length."""
     require_type(request, "multipart/form-data")
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
     try:
@@ -46,24 +46,25 @@ async def receive_upload(
 
 
 async def _pour(
-    request: Request, form: "_Form", most: int, on_large: Callable[[Upload], None]
+    request: Request, form: "_Form", most: int, on_large: Callable[[Upload, int], None]
 ) -> None:
     """A thread writes one batch to disk while the next one arrives."""
     batch: list[bytes] = []
     size, writing = 0, asyncio.create_task(asyncio.sleep(0))
-    large = int(request.headers.get("content-length", 0)) >= LARGE_BYTES
+    length = int(request.headers.get("content-length", 0))
+    untold = length >= LARGE_BYTES
     try:
         async for part in limited(request, most, "CROSSMODE_MAX_UPLOAD_BYTES"):
             batch.append(part)
-            if (size := size + len(part)) >= BATCH_BYTES or (large and not form.files):
+            if (size := size + len(part)) >= BATCH_BYTES or (untold and not form.files):
                 await writing
                 writing = asyncio.create_task(asyncio.to_thread(form.feed, batch))
                 batch, size = [], 0
-                if large:
+                if untold:
                     await writing
                     if "file" in form.files:
-                        large = False
-                        on_large(form.upload())
+                        untold = False
+                        on_large(form.upload(), length)
     finally:
         await writing
     await asyncio.to_thread(form.feed, batch)

@@ -102,6 +102,7 @@ class BlockParser:
         if not numeric.any():
             return np.full(len(cells), np.nan), filled
         pattern = PLAIN_NUMBER.replace(r"\.", f"[{self.decimal}]")
+        # numpy divides several times as fast as it takes a remainder.
         columns = cells - cells // self.width * self.width
         suspects = np.flatnonzero(self.deceptive.take(columns) & numeric)
         numeric[suspects] = _matches(block, starts[suspects], ends[suspects], pattern)
