@@ -62,7 +62,7 @@ async def _pour(
                 batch, size = [], 0
                 if untold:
                     await writing
-                    if "file" in form.files:
+                    if form.role == "file" and "file" in form.files:
                         untold = False
                         on_large(form.upload(), length)
     finally:
@@ -76,6 +76,8 @@ class _Form:
     ) -> None:
         self.files: dict[str, File] = {}
         self.options = BytesIO()
+        # The part that is being received.
+        self.role = ""
         self.complete = False
         self._folder, self._open_files, self._settings = folder, open_files, settings
         self._seen: set[str] = set()
@@ -130,6 +132,7 @@ class _Form:
                 f"of {listing(ROLES)}, and 'options', a JSON object that holds all other choices."
             )
         self._seen.add(role)
+        self.role = role
         if role == "options":
             self._sink = self.options
         elif name:
@@ -138,14 +141,13 @@ class _Form:
         else:
             # Browsers send a part with no name or data for a file input that was left empty.
             self._sink = None
-            self._nameless = role
 
     def _on_part_data(self, data: bytes, start: int, end: int) -> None:
         self._holds_nothing |= data is self._batch and end == len(data)
         if self._sink is not None:
             self._sink.write(memoryview(data)[start:end])
         elif end > start:
-            role = self._nameless
+            role = self.role
             raise InvalidInputError(
                 f"`{role}` was sent as text, with no file name to tell its format. With curl, use "
                 f"-F {role}=@PATH.",

@@ -80,10 +80,11 @@ def _words_before(block: bytes, ends: Indices, count: int) -> Iterator[tuple[int
 
 def _to_number(words: Packed, lengths: NDArray[np.int8], place: int) -> Mask:
     """Make one number of the last `lengths` digits of each word, and say where all were digits."""
-    spare = _ALL_BITS << ((lengths < WORD) * (WORD - lengths) * 8).view(np.uint8)
-    words &= spare
+    short = lengths < WORD
+    chosen = short.nonzero()[0] if 16 * np.count_nonzero(short) < len(short) else slice(None)
+    words[chosen] &= _ALL_BITS << (short[chosen] * (WORD - lengths[chosen]) * 8).view(np.uint8)
     # This sets a byte's top bit if it is above 9, or if it should be the mark and is not.
-    np.add(words, (127 - 9) * _EACH_BYTE + 9 * place, out=spare)
+    spare = words + ((127 - 9) * _EACH_BYTE + 9 * place)
     spare |= words
     spare &= 128 * _EACH_BYTE
     sound: Mask = spare == 0
