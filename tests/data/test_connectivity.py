@@ -62,3 +62,25 @@ def test_fisher_z_applies_to_the_edges_of_a_table():
     expected = [[30, np.arctanh(0.5), np.arctanh(-0.1)], [41, np.arctanh(0.25), np.nan]]
     np.testing.assert_array_equal(dataset.values, expected)
     assert dataset.ranges[2, 1] == np.arctanh(0.5)
+
+
+def test_new_subjects_may_list_the_regions_in_another_order(tmp_path):
+    def matrices(values, order):
+        names = np.array(list("ABCD"))[order]
+        path = tmp_path / "x.npz"
+        np.savez(path, values=values[:, order][:, :, order], ids=IDS, regions=names)
+        return imaging.read(path)
+
+    found = applied(matrices(R, [0, 1, 2, 3]), matrices(R, [2, 0, 3, 1]))
+    np.testing.assert_allclose(found, imaging.lower(R))
+
+
+@pytest.mark.parametrize(("name", "step"), [("time", 0.72), ("", 1), ("", 0.8)])
+def test_the_clock_of_a_time_series_is_no_region(tmp_path, name, step):
+    files = {
+        f"{subject}.tsv": imaging.text(np.c_[np.arange(40) * step, series], [name, *"ABCD"])
+        for subject, series in zip(IDS, SERIES, strict=True)
+    }
+    dataset = imaging.read(imaging.archive(tmp_path / "x.zip", files))
+    assert dataset.columns[0] == "B~A"
+    np.testing.assert_allclose(dataset.values, imaging.lower(R))

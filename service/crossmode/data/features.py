@@ -11,6 +11,7 @@ from crossmode.core.arrays import Indices, Mask
 from crossmode.core.tiles import Part, TiledMatrix, spans
 from crossmode.data.columns import Columns
 from crossmode.data.connectivity import Connectivity
+from crossmode.data.geometry import Edges
 from crossmode.data.ranges import TILE_CELLS
 from crossmode.data.spellings import respelt_names
 from crossmode.data.subjects import Schema
@@ -180,6 +181,12 @@ def _find(schema: Schema, blocks: list[Columns]) -> list[tuple[Columns, Indices]
             found[name] = block, name
             if len(blocks) > 1:
                 found[_qualified(number, name)] = block, name
+    # With the regions in another order, the lower triangle has a~b in place of b~a.
+    for name in set(schema.variables).difference(found):
+        if mirrored := found.get("~".join(name.split("~")[::-1])):
+            geometry = mirrored[0].dataset.labels.geometry
+            if isinstance(geometry, Edges) and geometry.symmetric:
+                found[name] = mirrored
     wanted = respelt_names(schema.variables, found)
     if unclear := rivals.intersection(wanted):
         raise InvalidInputError(

@@ -19,6 +19,7 @@ from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 
 DIALECT_OPTIONS = {"header", "sheet", "delimiter", "decimal", "encoding"}
+FEWEST_STEPS = 9
 # fMRIPrep's files offer hundreds of candidates, which are not meant to be used together.
 CANDIDATE_CONFOUNDS = {"framewise_displacement", "a_comp_cor_00"}
 
@@ -35,8 +36,13 @@ def read_sheet(file: File, upload: Upload, read_text: MatrixReader) -> Scan:
     if options.transpose != (options.content == "signals"):
         values, header, row_labels = values.T, row_labels, header
     # Time points have no names, and regions may.
-    timed = not row_labels and (bool(header) or values.shape[0] > values.shape[1])
-    form = _form(file.name, values.shape, timed, upload)
+    unnamed = not row_labels or all(label.replace(".", "", 1).isdigit() for label in row_labels)
+    timed = values.shape[0] > values.shape[1] or (bool(header) and not row_labels)
+    form = _form(file.name, values.shape, unnamed and timed, upload)
+    notices: tuple[str, ...] = ()
+    if form == "series" and _is_clock(values[:, 0]):
+        values, header = values[:, 1:], header and header[1:]
+        notices = ("The first column of the series rises in equal steps, and was taken for time.",)
     if form == "map":
         header = header if len(values) == 1 else row_labels if values.shape[1] == 1 else None
         values = values.reshape(1, -1)
@@ -52,7 +58,12 @@ def read_sheet(file: File, upload: Upload, read_text: MatrixReader) -> Scan:
     # AFNI heads each column with # and the region's label.
     cells: Cells = [name.lstrip("# ") for name in header or ()]
     names = distinct_names(cells, "region", listing([file.name]))
-    return Scan(file.name, form, values, names=names or None)
+    return Scan(file.name, form, values, names=names or None, notices=notices)
+
+
+def _is_clock(column: Floats) -> bool:
+    steps = np.diff(column)
+    return len(steps) >= FEWEST_STEPS and steps[0] > 0 and np.allclose(steps, steps[0], 0.02, 0)
 
 
 def read_confounds(file: File, upload: Upload, read_text: MatrixReader) -> Floats:
