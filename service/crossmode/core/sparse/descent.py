@@ -13,6 +13,7 @@ from crossmode.core.arrays import Floats
 from crossmode.core.sparse.table import Table, Weights, inner, lengths
 from crossmode.core.statistics import ratio
 
+# ADMM waits for LEAST_STEPS gradient steps, and for one more for every two variables.
 LEAST_STEPS, MOST_STEPS = 10, 20_000
 # Above rank one, a check turns A by an SVD, which costs more than a step.
 STEPS_PER_CHECK = 3

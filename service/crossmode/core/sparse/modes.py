@@ -109,18 +109,17 @@ class Coupling:
     def follow(self, near: Mode, tolerance: float) -> Mode:
         """The next mode, starting from the v of `near` and from the best multiple of its u.
 
-        Here `tolerance` is a share of what λ leaves of the top covariance, which sizes the weights.
+        The weights grow with the top covariance less λ, so here `tolerance` is a share of that.
         """
-        leaves = min(1 / near.penalties.x - 1, MOST_EASING)
-        tolerance = min(tolerance * leaves, ROUGH_TOLERANCE)
+        easing = min(1 / near.penalties.x - 1, MOST_EASING)
+        tolerance = min(tolerance * easing, ROUGH_TOLERANCE)
         u, directions = near.u[None, None], near.v[None, None]
         if sparse_y := near.penalties.y and len(near.v) > 1:
             lasso = Lasso(self.x, self.cross, self._sparse_turn(near, tolerance))
         else:
             lasso, whitened = self.dense_y(), np.linalg.solve(self.whitener[0], near.v)
-            directions = (
-                _unit_length(whitened)[None, None] if len(near.v) > 1 else np.ones((1, 1, 1))
-            )
+            # With one target, the solver takes A to be 1.
+            directions = _unit_length(whitened if len(near.v) > 1 else np.ones(1))[None, None]
         start = lasso.start_along(directions)
         threshold = near.share * start.pull.max(keepdims=True)
         if self.x.covaries:

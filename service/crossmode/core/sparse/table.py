@@ -168,10 +168,9 @@ class Table:
 def _times(vectors: Floats, matrix: Floats) -> Floats:
     """(folds, k, a) times (a, b) or (folds, a, b), in the matrix's precision."""
     vectors = vectors.astype(matrix.dtype, copy=False)
-    if vectors.shape[1] <= FEW_VECTORS and matrix.ndim == 3:
-        product = vectors[:, :, None] @ matrix[:, None]
-    else:
-        product = (
-            vectors.reshape(len(vectors) * vectors.shape[1], -1) if matrix.ndim == 2 else vectors
-        ) @ matrix
-    return product.reshape(*vectors.shape[:2], -1).astype(np.float64, copy=False)
+    n_folds, k, length = vectors.shape
+    if matrix.ndim == 2:
+        vectors = vectors.reshape(n_folds * k, length)
+    elif k <= FEW_VECTORS:
+        vectors, matrix = vectors[:, :, None], matrix[:, None]
+    return (vectors @ matrix).reshape(n_folds, k, -1).astype(np.float64, copy=False)
