@@ -96,6 +96,13 @@ def test_visits_written_into_ids_belong_to_one_subject(form):
     assert subjects_of(x=numbered(ids), y=numbered(people, "b")).y[:, 0].tolist() == [0, 0, 1, 1]
 
 
+def test_a_visit_written_into_ids_can_be_picked():
+    x = numbered(["sub-1_ses-1", "sub-1_ses-2", "sub-2_ses-1", "sub-2_ses-2"])
+    y = numbered(["sub-1", "sub-2"], "b", session=["1", "1"])
+    found = subjects_of({"x": X | {"where": {"session": [2]}}}, x=x, y=y)
+    assert found.x.read().tolist() == [[1], [3]]
+
+
 def test_ids_in_parts_that_are_no_visits_stay_whole():
     ids = ["002_S_0295", "fam1_t1", "fam1_t2", "NYU_v01", "NYU_v02", "sub-NYU_01", "sub-NYU_02"]
     assert subjects_of(x=numbered(ids), y=numbered(ids, "b")).keys["id"].to_pylist() == ids

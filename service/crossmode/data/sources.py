@@ -102,26 +102,30 @@ def _source(
             columns[role] = found
     if reference.id_column:
         columns["id"] = require_column(dataset, reference.id_column, f"{field}.id_column")
-    where = {
-        _where_column(dataset, name, field): wanted
-        for name, wanted in (reference.where or {}).items()
+    keys = {
+        role: pa.array(_key_cells(dataset, name, role), pa.string())
+        for role, name in columns.items()
     }
-    kept = np.ones(dataset.n_rows, dtype=bool)
-    for name, wanted in where.items():
-        kept &= _among(dataset, name, wanted, field)
+    # Or each visit would pass for another subject, and be split from the rest.
+    visits = without_visits(keys["id"]) if "id" in keys else {}
+    keys |= visits
+    kept, fixed = np.ones(dataset.n_rows, dtype=bool), set[KeyRole]()
+    for name, wanted in (reference.where or {}).items():
+        if visits and BIDS_COLUMNS.get(name) == "session" and not find_column(dataset, name):
+            kept &= _among(visits["session"].to_pylist(), "session", name, wanted, field)
+            roles: set[KeyRole] = {"session"}
+        else:
+            column = _where_column(dataset, name, field)
+            kept &= _among(*_cells_and_role(dataset, column), column, wanted, field)
+            roles = {role for role in columns.keys() - visits if columns[role] == column}
+        if len(wanted) == 1:
+            fixed |= roles
     if not kept.any():
         raise InvalidInputError(
             f"No row meets all the conditions of `{field}.where` at once.", f"{field}.where"
         )
-    keys, pinned = {}, set[KeyRole]()
-    for role, name in columns.items():
-        keys[role] = pa.array(_key_cells(dataset, name, role), pa.string())
-        is_empty = keys[role].filter(kept).null_count == kept.sum()
-        if role != "id" and (is_empty or len(where.get(name, ())) == 1):
-            pinned.add(role)
-    # Or each visit would pass for another subject, and be split from the rest.
-    visits = without_visits(keys["id"]) if "id" in keys else {}
-    return Source(field, dataset, columns, keys | visits, pinned - visits.keys(), kept)
+    empty = {role for role, cells in keys.items() if cells.filter(kept).null_count == kept.sum()}
+    return Source(field, dataset, columns, keys, (fixed | empty) - {"id"}, kept)
 
 
 def _key_cells(dataset: Dataset, name: str, role: KeyRole) -> Cells:
@@ -137,11 +141,18 @@ def _where_column(dataset: Dataset, name: str, field: str) -> str:
     return require_column(dataset, name, f"{field}.where")
 
 
-def _among(
-    dataset: Dataset, name: str, wanted: list[str | int | float | bool | None], field: str
-) -> Mask:
+def _cells_and_role(dataset: Dataset, name: str) -> tuple[Cells, KeyRole | None]:
     role = next((role for role, key in dataset.labels.keys.items() if key.column == name), None)
-    cells = _key_cells(dataset, name, role) if role else dataset.cells(name)
+    return (_key_cells(dataset, name, role) if role else dataset.cells(name)), role
+
+
+def _among(
+    cells: Cells,
+    role: KeyRole | None,
+    name: str,
+    wanted: list[str | int | float | bool | None],
+    field: str,
+) -> Mask:
     present = list(filter(None, dict.fromkeys(cells)))
     texts = list(map(_as_cell, wanted))
     found = _matching_keys(texts, present, role) if role else matching_levels(texts, present)
