@@ -238,3 +238,28 @@ def test_a_models_variables_are_found_among_keys_and_bookkeeping():
     found = new_subjects(inputs, {"confounds": X}, x=read(counting))
     assert found.x.read()[:, 0].tolist() == list(range(10))
     assert found.confounds.values.tolist() == [[0, 1]] * 10
+
+
+def test_a_table_with_two_numberings_that_both_match_is_not_joined_by_a_guess():
+    x, y = read("ID,a\n1,10\n2,20\n3,30\n"), read("record_id,ID,iq\n1,3,33\n2,1,11\n3,2,22\n")
+    with pytest.raises(InvalidInputError, match="Both 'record_id' and 'ID' of `y`"):
+        subjects_of(x=x, y=y)
+    assert scores(subjects_of({"y": Y | {"id_column": "ID"}}, x=x, y=y)) == [11, 22, 33]
+    assert scores(subjects_of({"y": Y | {"id_column": "record_id"}}, x=x, y=y)) == [33, 11, 22]
+    assert scores(subjects_of(x=x, y=read("record_id,ID,iq\n2,02,22\n1,01,11\n"))) == [11, 22]
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"), [("RID", ["7", "21", "35"]), ("participant_id", ["1.1", "1.10", "2.1"])]
+)
+def test_numeric_ids_under_a_telling_name_are_joined_by(name, ids):
+    x = read(f"{name},a\n{ids[0]},10\n{ids[1]},20\n{ids[2]},30\n")
+    y = read(f"{name},iq\n{ids[2]},-30\n{ids[0]},-10\n{ids[1]},-20\n")
+    found = subjects_of(x=x, y=y)
+    assert (found.x.read() + found.y).tolist() == [[0], [0], [0]]
+
+
+def test_minus_99_far_below_a_score_is_asked_about():
+    y = read("participant_id,iq\nsub-01,-99\nsub-02,101\nsub-03,104\n")
+    with pytest.raises(InvalidInputError, match="holds '-99' for 'sub-01'"):
+        subjects_of(x=read(SCANS + "sub-03,3,9\n"), y=y)

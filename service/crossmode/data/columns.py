@@ -14,7 +14,7 @@ from crossmode.data.selection import Selection
 from crossmode.data.spellings import DATE, unified
 from crossmode.errors import InvalidInputError, listing
 
-LIKELY_CODES = (777, 888, 999, 7777, 8888, 9999, 99999, -777, -888)
+LIKELY_CODES = (777, 888, 999, 7777, 8888, 9999, 99999, -99, -777, -888)
 FAR_OUTSIDE_IN_SDS = 5
 MOST_UNASKED_LEVELS = 10
 _QUANTITY = re.compile(r"(?<![a-z])age|year|yrs|month|educ|(?<![a-z])[fvp]?iq|count(?![ry])|score")
@@ -62,7 +62,7 @@ class Columns:
     def refuse_likely_codes(self, names: Sequence[str], values: Floats, new: bool = False) -> None:
         """Among `new` subjects, a code with too few values to compare it with is in doubt too."""
         _, low, high = self.dataset.ranges[:, self.positions(names)]
-        for index in np.flatnonzero((high >= 777) | (low <= -777)).tolist():
+        for index in np.flatnonzero((high >= 777) | (low <= -99)).tolist():
             column = values[:, index]
             far = np.isin(column, LIKELY_CODES)
             others = column[~far & ~np.isnan(column)]

@@ -13,7 +13,7 @@ from crossmode.data.blocks import Block, Blocks, Catalogue, JoinOptions, KeyedRe
 from crossmode.data.columns import Columns, cells_at
 from crossmode.data.dataset import Cells, KeyRole
 from crossmode.data.join import Joined, join
-from crossmode.data.mismatches import refuse_other_orders
+from crossmode.data.mismatches import refuse_other_orders, refuse_rival_ids
 from crossmode.data.selection import find_column, require_column, select
 from crossmode.data.sources import Source, open_sources, with_borrowed_ids
 from crossmode.data.spellings import describe_slips, unified
@@ -155,6 +155,7 @@ def _line_up(
     required = dict.fromkeys(source for side, source in sides if side != optional)
     distinct = list(required | dict.fromkeys(sources.values()))
     paired, notices = with_borrowed_ids(distinct, by_position)
+    refuse_rival_ids(distinct)
     if not by_position:
         refuse_other_orders(distinct)
     joined = join(paired, len(leading), len(required), repeats)

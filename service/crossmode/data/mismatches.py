@@ -1,7 +1,7 @@
 """Why rows could not be joined, and what would join them."""
 
 from collections import Counter
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow as pa
 from crossmode.core.arrays import Indices
 from crossmode.data.dataset import ROW_COUNTER, Cells, Dataset, KeyRole
 from crossmode.data.ids import loose_spellings
+from crossmode.data.selection import find_column
 from crossmode.data.sources import Source
 from crossmode.errors import InvalidInputError, listing
 
@@ -62,6 +63,28 @@ def no_overlap(earlier: list[Source], source: Source) -> InvalidInputError:
         + (" ".join(hints) or "Check that they describe the same subjects, under the same ids."),
         source.field,
     )
+
+
+def refuse_rival_ids(sources: list[Source]) -> None:
+    """A table with two numberings, such as REDCap's and the study's, could be joined by either."""
+    for source, other in permutations([s for s in sources if "id" in s.keys], 2):
+        own, rival = source.columns["id"], find_column(source.dataset, other.columns["id"])
+        if source.id_is_named or rival in (None, own) or source.dataset is other.dataset:
+            continue
+        ids, rivals = (
+            loose_spellings(pa.array(source.dataset.cells(str(name)), pa.string())).to_pylist()
+            for name in (own, rival)
+        )
+        wanted = _loose(_ids(other))
+        if not wanted.isdisjoint(ids) and any(
+            one != two and two in wanted for one, two in zip(ids, rivals, strict=True)
+        ):
+            raise InvalidInputError(
+                f"Both '{own}' and '{rival}' of `{source.field}` hold ids that `{other.field}` has "
+                f"in its '{other.columns['id']}', but in different rows. Name the right one as "
+                f"`{source.field}.id_column`.",
+                f"{source.field}.id_column",
+            )
 
 
 def refuse_other_orders(sources: list[Source]) -> None:

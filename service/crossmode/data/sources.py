@@ -35,6 +35,8 @@ class Source:
     # The keys that `where` fixes at one value, or leaves empty. They tell no rows apart.
     pinned: set[KeyRole]
     kept: Mask
+    # The spec says which column holds the ids.
+    id_is_named: bool
 
 
 def open_sources(
@@ -125,7 +127,9 @@ def _source(
             f"No row meets all the conditions of `{field}.where` at once.", f"{field}.where"
         )
     empty = {role for role, cells in keys.items() if cells.filter(kept).null_count == kept.sum()}
-    return Source(field, dataset, columns, keys, (fixed | empty) - {"id"}, kept)
+    return Source(
+        field, dataset, columns, keys, (fixed | empty) - {"id"}, kept, bool(reference.id_column)
+    )
 
 
 def _key_cells(dataset: Dataset, name: str, role: KeyRole) -> Cells:

@@ -17,6 +17,7 @@ FEWEST_COUNTED = 10
 MOSTLY = 0.9
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|sd|std|min|max):?")
 _NOT_AN_ID = re.compile(r"\s|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^\d\d?:\d\d|[/\\]|^[#<>]|^[\d.,]+%")
+_PLAINLY_ID = re.compile(r"(?i).{3,}id")
 _INDEX = re.compile(r"|Unnamed: .*|\.\.\.\d+")
 _NDA_RECORDS = ("collection_id", "dataset_id", "collection_title")
 
@@ -41,7 +42,8 @@ def conventional_ids(columns: Columns) -> list[int]:
 def _could_be_ids(columns: Columns, column: int) -> bool:
     cells = columns.cells(column)
     filled = [cell for cell in cells if cell is not None]
-    if column not in columns.text:
+    # `participant_id` may be 101.2, a family and its member, but `sub` may be a volume.
+    if column not in columns.text and not _PLAINLY_ID.fullmatch(columns.headings[column]):
         return 2 * int(has_fraction(columns.values[:, column]).sum()) < len(filled)
     # `Subject` may be what somebody teaches.
     return any(map(has_digit, filled)) or len(filled) in (len(cells), len(set(filled)))
