@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.inner import InnerFeatures, InnerSplit
-from crossmode.core.prediction.lazy import Lazy
 from crossmode.core.prediction.regression import Gram, Spectrum
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split, kfold_splits

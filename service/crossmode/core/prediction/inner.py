@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.regression import Gram, subtract_product
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.lazy import Lazy
 from crossmode.core.tiles import spans
 
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.regression import Gram, Spectrum, spectrum_of
 
 # Below this side, a whole decomposition is as quick as a part of one.

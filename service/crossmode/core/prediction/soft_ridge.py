@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from crossmode.core.arrays import Floats
+from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.averaging import log_likelihoods, pooled, posterior
-from crossmode.core.prediction.lazy import Lazy
 from crossmode.core.prediction.regression import transposed
 from crossmode.core.prediction.ridge_path import RidgePath
 from crossmode.core.prediction.training import TrainingSet

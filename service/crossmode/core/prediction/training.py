@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from crossmode.core.arrays import Floats, Mask
+from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.features import Features
-from crossmode.core.prediction.lazy import Lazy
 from crossmode.core.prediction.regression import Principal, Regression
 from crossmode.core.prediction.ridge_path import RidgePath, ridge_path
 from crossmode.core.prediction.tuning import Fold, inner_folds

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.prediction.lazy import Lazy
+from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.folds import Folds
 
 # From this many cells, rough fits multiply in single precision, which halves their time.
