@@ -37,6 +37,8 @@ def test_rows_join_by_id_in_key_order_whatever_the_files_order(seed):
         ("s07", "S7"),
         ("10-001", "sub-10001"),
         ("12", "12.0"),
+        ("100000", "1e+05"),
+        ("1.2e+07", "sub-12000000"),
         ("sub01", "sub-01"),
         ("1-02-3", "sub-1_02_3"),
     ],
@@ -51,6 +53,24 @@ def test_ids_that_are_only_alike_are_not_joined(left, right):
     found = subjects_of(x=numbered([*left, "z"]), y=numbered([*right, "z"], "b"))
     assert found.keys["id"].to_pylist() == ["z"]
     assert any("not one-to-one" in notice for notice in found.notices)
+
+
+def test_an_id_that_r_wrote_with_an_exponent_finds_its_row(tmp_path):
+    (tmp_path / "y.csv").write_text('"","id","b"\n"1",99999,4\n"2",1e+05,5\n"3",100001,6\n')
+    found = subjects_of(x=numbered(["100000", "99999"]), y=dataset_from(tmp_path / "y.csv"))
+    assert found.y[:, 0].tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    "roles", [("y", "confounds"), ("y", "clusters"), ("confounds", "clusters")], ids="-".join
+)
+def test_columns_of_one_name_in_two_files_each_leave_out_their_own_gaps(roles):
+    ids, spec, datasets = list("abcdefgh"), {}, {}
+    for gap, role in enumerate(roles):
+        spec[role] = {"dataset": role} | ({"column": "score"} if role == "clusters" else {})
+        datasets[role] = dataset_of({"score": np.where(np.eye(8)[gap], np.nan, range(8))}, ids)
+    found = subjects_of(spec, **{"x": numbered(ids), "y": numbered(ids, "b")} | datasets)
+    assert reasons(found) == {"a": "missing 'score'", "b": "missing 'score'"}
 
 
 def test_no_overlap_shows_both_sides_and_the_column_that_would_match():

@@ -33,12 +33,12 @@ def assemble(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Subjec
     y = Variables.read(gathered.blocks["y"], gathered.n_rows, confounds=False)
     confounds = Variables.read(gathered.blocks["confounds"], gathered.n_rows, confounds=True)
 
-    gaps = _gaps(y) | _gaps(confounds)
+    needed = _gaps(y) + _gaps(confounds)
     if spec.missing == "impute":
-        if empty := [name for name, lacking in gaps.items() if lacking.all()]:
+        if empty := [name for name, lacking in needed if lacking.all()]:
             raise InvalidInputError(f"No joined row has a value for {listing(empty)}. Exclude it.")
-        gaps = {"every score": np.logical_and.reduce(np.isnan(y.values.T))} if y.names else {}
-    gaps |= gathered.label_gaps(but="colour_by")
+        needed = [("every score", np.logical_and.reduce(np.isnan(y.values.T)))] if y.names else []
+    gaps = gathered.gaps(needed, but="colour_by")
     gaps[MOST_OF_X] = x.mostly_missing(count_empty_columns=False)
     used = _usable(gaps)
     if 2 * used.sum() < len(used) and spec.missing is None:
@@ -91,8 +91,8 @@ def assemble_like(inputs: Inputs, request: NewSubjects, catalogue: Catalogue) ->
         inputs.confounds, gathered.blocks["confounds"], gathered.n_rows
     )
     lacking = np.isnan(confounds.values) & ~new_levels
-    gaps = {} if inputs.impute else dict(zip(confounds.names, lacking.T, strict=True))
-    gaps |= gathered.label_gaps() | {MOST_OF_X: x.mostly_missing(count_empty_columns=True)}
+    gaps = gathered.gaps([] if inputs.impute else zip(confounds.names, lacking.T, strict=True))
+    gaps[MOST_OF_X] = x.mostly_missing(count_empty_columns=True)
     used = _usable(gaps)
     y, confounds = y.take(used, keep_levels=True), confounds.take(used, keep_levels=True)
     return _subjects(gathered, inputs, x, y, confounds, gaps, [*notices, *y_notices])
@@ -138,9 +138,9 @@ def _subjects(
     )
 
 
-def _gaps(variables: Variables) -> dict[str, Mask]:
+def _gaps(variables: Variables) -> list[tuple[str, Mask]]:
     missing = np.isnan(variables.values)
-    return {variables.names[i]: missing[:, i] for i in np.flatnonzero(missing.any(axis=0))}
+    return [(variables.names[i], missing[:, i]) for i in np.flatnonzero(missing.any(axis=0))]
 
 
 def _usable(gaps: Mapping[str, Mask]) -> Mask:

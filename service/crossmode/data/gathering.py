@@ -1,7 +1,7 @@
 """Open a request's blocks and labels, and line up their rows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -74,12 +74,17 @@ class Gathered:
     def n_rows(self) -> int:
         return len(self.joined.codes["id"])
 
-    def label_gaps(self, but: str = "") -> dict[str, Mask]:
-        return {
-            name: np.array([cell is None for cell in cells], dtype=bool)
+    def gaps(self, needed: Iterable[tuple[str, Mask]], but: str = "") -> dict[str, Mask]:
+        """The rows that lack each needed column or label. Two files may use one name."""
+        labels = (
+            (name, np.array([cell is None for cell in cells], dtype=bool))
             for field, (name, cells) in self.labels.items()
             if field != but
-        }
+        )
+        gaps: dict[str, Mask] = {}
+        for name, lacking in (*needed, *labels):
+            gaps[name] = gaps.get(name, lacking) | lacking
+        return gaps
 
     def factors(self, used: Mask) -> dict[str, Factor]:
         rows = np.flatnonzero(used).tolist()

@@ -3,6 +3,7 @@
 import re
 import string
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +48,11 @@ def without_visits(ids: pa.Array) -> dict[KeyRole, pa.Array]:
 
 
 def _lowered(texts: pa.Array) -> pa.Array:
+    """In lower case, with whole numbers in full: pandas may write 12.0, and R writes 1e+05."""
+    # Excel's 1.23457E+11 has lost digits, so it is left to match nothing.
+    short = pc.match_substring_regex(texts, r"^[1-9](\.[0-9]+)?e\+[01][0-9]$")
+    if full := [f"{Decimal(text):f}" for text in texts.filter(short).to_pylist()]:
+        texts = pc.replace_with_mask(texts, short, pa.array(full, texts.type))
     return pc.replace_substring_regex(pc.utf8_lower(texts), r"^([0-9]+)\.0$", r"\1")
 
 
