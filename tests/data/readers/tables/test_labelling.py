@@ -51,6 +51,16 @@ def test_row_counters_and_copies_of_the_id_are_bookkeeping():
     )
 
 
+@pytest.mark.parametrize(
+    ("header", "n_rows", "counters"),
+    [("X,age", 12, {"X"}), ("X.1,age", 12, {"X.1"}), ("X,Y", 12, set()), ("X,age", 4, set())],
+)
+def test_rs_old_row_numbers_are_no_data_even_when_reordered(header, n_rows, counters):
+    rows = np.random.default_rng(0).permutation(n_rows) + 1
+    dataset = read(f"id,{header}\n" + "".join(f"s{row},{row},20.5\n" for row in rows))
+    assert set(dataset.labels.bookkeeping) == counters
+
+
 def test_a_few_text_cells_leave_the_numbers_readable():
     dataset = read("id,crp,ok\na,1.5,TRUE\nb,<5,false\nc,NA,\n")
     assert dataset.labels.text == {"crp": ["1.5", "<5", None]}

@@ -19,6 +19,8 @@ _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|median|sd|std|min
 _NOT_AN_ID = re.compile(r"\s|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^\d\d?:\d\d|[/\\]|^[#<>]|^[\d.,]+%")
 _PLAINLY_ID = re.compile(r"(?i).{3,}id")
 _INDEX = re.compile(r"|Unnamed: .*|\.\.\.\d+")
+# What R calls a nameless index when it reads its own file back.
+_R_INDEX = re.compile(r"X(\.(\d+|x|y))?")
 _NDA_RECORDS = ("collection_id", "dataset_id", "collection_title")
 
 
@@ -93,7 +95,10 @@ def mark_counters(columns: Columns) -> None:
     # A data frame's index keeps the old row numbers when rows are dropped or sorted.
     for column, heading in enumerate(columns.headings[:3] if columns.has_header else ()):
         numbers = values[:, column]
-        if _INDEX.fullmatch(heading) and _is_whole(numbers):
+        from_r = _R_INDEX.fullmatch(heading) and "Y" not in columns.headings
+        if (_INDEX.fullmatch(heading) or (from_r and n_rows >= FEWEST_COUNTED)) and _is_whole(
+            numbers
+        ):
             small = 0 <= numbers.min() <= max(n_rows, 2) and numbers.max() <= 20 * n_rows
             if small and len(np.unique(numbers)) == n_rows:
                 found.add(column)
