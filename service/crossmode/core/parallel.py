@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -58,4 +58,6 @@ class Work:
 
 def generator(seed: int, purpose: str, number: int = 0) -> np.random.Generator:
     """Draws for one resample. They depend on no executor, batch size or other resample."""
-    return np.random.default_rng([seed, number, np.array([*purpose.encode()], np.uint32)])
+    # An array is read in a third of the time of so many separate numbers.
+    entropy: list[Any] = [seed, number, np.array([*purpose.encode()], np.uint32)]
+    return np.random.default_rng(entropy)
