@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 import zipfile
@@ -10,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import TypeAdapter
 
 from crossmode.data.geometry import Edges, Geometry, infer_geometry
-from crossmode.data.shapes import shaped, shaped_file
+from crossmode.data.shapes import shaped
+from crossmode.report.shaped_files import shaped_file
 from tests.support.imaging import (
     AFFINE,
     archive,
@@ -67,11 +69,11 @@ def test_edges_go_back_to_their_matrix(tmp_path, symmetric):
 
 def test_a_matrix_file_leaves_absent_edges_empty_and_starts_no_formula():
     file = shaped_file(Edges(regions=["=1+1", "b,c", "d"]), ["b,c~=1+1"], [-0.5])
-    assert file.content.decode().splitlines() == [
-        'region,\'=1+1,"b,c",d',
-        "'=1+1,,-0.5,",
-        '"b,c",-0.5,,',
-        "d,,,",
+    assert list(csv.reader(file.content.decode().splitlines())) == [
+        ["region", "'=1+1", "b,c", "d"],
+        ["'=1+1", "", "-0.5", ""],
+        ["b,c", "-0.5", "", ""],
+        ["d", "", "", ""],
     ]
 
 

@@ -14,9 +14,9 @@ from crossmode.api.problems import documented
 from crossmode.api.routing import Answer, resource_router
 from crossmode.api.service import Served, Service
 from crossmode.api.tables import attachment
-from crossmode.data.shapes import ShapedFile
 from crossmode.report.archive import result_files, zip_bytes
 from crossmode.report.formats import CONTENT_POLICY, FIGURE_TYPES, FigureFormat
+from crossmode.report.shaped_files import ShapedFile
 from crossmode.report.weights import ComponentMeasure, ModelMeasure
 from crossmode.store import results
 from crossmode.store.resources import Record

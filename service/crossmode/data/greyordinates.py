@@ -1,5 +1,6 @@
 """The brain axis of a CIFTI file: a name for each place on it, and a compact copy of it."""
 
+from functools import lru_cache
 from typing import Any
 
 from nibabel import cifti2
@@ -14,17 +15,13 @@ def place_names(axis: Any) -> list[str]:
         return [str(name) for name in axis.name]
     names = []
     for structure, _, model in axis.iter_structures():
-        stem = structure_name(structure)
+        # As GIFTI spells it: CIFTI_STRUCTURE_CORTEX_LEFT is CortexLeft.
+        stem = structure.removeprefix("CIFTI_STRUCTURE_").title().replace("_", "")
         if structure in axis.nvertices:
             names += vertex_names(stem, model.vertex.tolist())
         else:
             names += voxel_names(model.voxel, stem)
     return names
-
-
-def structure_name(structure: str) -> str:
-    """CIFTI_STRUCTURE_CORTEX_LEFT as GIFTI spells it: CortexLeft."""
-    return structure.removeprefix("CIFTI_STRUCTURE_").title().replace("_", "")
 
 
 def pack_axis(axis: Any) -> str:
@@ -35,6 +32,7 @@ def unpack_axis(packed: str) -> Any:
     return parse_axis(unpack(packed))
 
 
+@lru_cache(maxsize=8)
 def parse_axis(xml: bytes) -> Any:
     """The first axis of a CIFTI header."""
     parser: Any = Cifti2Parser()

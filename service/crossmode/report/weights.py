@@ -7,9 +7,9 @@ import numpy as np
 from crossmode.analyses.jobs import model_table
 from crossmode.analyses.result import FittedModel, Result
 from crossmode.data.geometry import Geometry
-from crossmode.data.shapes import ShapedFile, shaped_file
 from crossmode.errors import InvalidInputError, NotFoundError, listing
 from crossmode.report.rows import Rows
+from crossmode.report.shaped_files import ShapedFile, shaped_file
 
 ComponentMeasure = Literal[
     "loading", "cross_loading", "salience", "bootstrap_ratio", "loading_ratio"

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from crossmode.data.shapes import ShapedFile
 from crossmode.report import weights
 from crossmode.report.formats import FigureFormat
+from crossmode.report.shaped_files import ShapedFile
 from crossmode.store.database import Store
 from crossmode.store.models import read_model
 from crossmode.store.resources import Record

@@ -23,7 +23,7 @@ def read_cifti(nifti: Nifti, limits: Limits) -> tuple[Scan, list[str] | None]:
     check_values(name, header.get_data_shape(), header.get_data_dtype(), limits)
     with nifti.file.path.open("rb") as opened:
         axes = _axes(opened.read(header.get_data_offset()))
-        across, brain = map(_axis, axes[:2])
+        across, brain = map(parse_axis, axes[:2])
         is_matrix = isinstance(brain, cifti2.ParcelsAxis) and axes[0] == axes[1]
         is_maps = isinstance(across, cifti2.ScalarAxis | cifti2.SeriesAxis)
         if len(axes) > 2 or not (is_matrix or is_maps):
@@ -55,12 +55,9 @@ def _axes(head: bytes) -> list[bytes]:
     return [axes[dimension] for dimension in range(len(axes))]
 
 
-_axis = lru_cache(maxsize=8)(parse_axis)
-
-
 @lru_cache(maxsize=2)
 def _space(xml: bytes) -> Space:
-    brain = _axis(xml)
+    brain = parse_axis(xml)
     names = cache(lambda: distinct_names([*place_names(brain)], "region", "The CIFTI file"))
     return Space(
         _signature(brain),

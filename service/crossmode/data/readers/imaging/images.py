@@ -33,7 +33,7 @@ def read_image(upload: Upload) -> Dataset:
     keys = ordered_subjects(upload)
     scans: Iterable[Scan]
     if family(file.name) != "GIFTI" and not (image := Nifti.of(file)).is_cifti:
-        n_rows, timed = image.n_volumes, image.repetition_time is not None
+        n_rows, timed = image.n_volumes, image.is_timed
         check_expanded(image.n_bytes, upload.limits)
         sampler = Sampler.of(image, upload)
         notices = sampler.notices

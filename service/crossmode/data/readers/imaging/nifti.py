@@ -68,11 +68,10 @@ class Nifti:
         return math.prod(self.shape) * int(self.header.get_data_dtype().itemsize)
 
     @property
-    def repetition_time(self) -> float | None:
+    def is_timed(self) -> bool:
         """Tools that merge subjects leave a step of 0 or 1, or no unit of time."""
         step = float(self.header["pixdim"][4])
-        timed = self.header.get_xyzt_units()[1] in ("sec", "msec") and step not in (0, 1)
-        return step if timed else None
+        return self.header.get_xyzt_units()[1] in ("sec", "msec") and step not in (0, 1)
 
     @property
     def grid(self) -> Grid:
