@@ -1,8 +1,8 @@
 """What every analysis returns: tidy tables, fitted models and notices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from pydantic import BaseModel, JsonValue
 
 from crossmode.data.geometry import Geometry
 from crossmode.data.subjects import Inputs
+
+# A dataclass of arrays, such as a standardiser.
+Part = TypeVar("Part")
 
 
 class Provenance(BaseModel, frozen=True):
@@ -39,6 +42,20 @@ class FittedModel:
     card: ModelCard
     # Numeric arrays only, so that npy bytes hold them without pickle.
     arrays: Mapping[str, NDArray[Any]]
+
+    def part(self, prefix: str, kind: type[Part]) -> Part:
+        """What `flattened` stored under this prefix."""
+        return kind(*(self.arrays[f"{prefix}_{each.name}"] for each in fields(cast(Any, kind))))
+
+
+def flattened(**parts: Any) -> dict[str, NDArray[Any]]:
+    """Each array of each part, as `prefix_field`. A part may be None."""
+    return {
+        f"{prefix}_{each.name}": getattr(part, each.name)
+        for prefix, part in parts.items()
+        if part is not None
+        for each in fields(part)
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,16 @@
 """The stored model: all that it takes to project new subjects onto the components."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from crossmode.analyses.associate.cells import COLUMNS, CellNames
 from crossmode.analyses.associate.spec import AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.associate.tables import numbered
-from crossmode.analyses.result import Findings, FittedModel, ModelCard
+from crossmode.analyses.result import Findings, FittedModel, ModelCard, flattened
 from crossmode.analyses.spec import NewSubjects
 from crossmode.analyses.tidy import tidy
 from crossmode.core.arrays import Floats
@@ -26,23 +24,15 @@ from crossmode.core.statistics import paired_correlation
 from crossmode.core.tiles import spans
 from crossmode.data.subjects import Subjects
 
-Stored = TypeVar("Stored", Scaler, ConfoundCoding)
 PARAMETERS = {"scale", "centring", "x_reduction", "y_reduction", "alpha", "alpha_y", "seeds"}
 
 
 def fitted_model(
     spec: AssociateSpec, study: Study, layout: Layout, solution: Solution
 ) -> FittedModel:
-    parts = {
-        "x": solution.x_scaler,
-        "y": solution.y_scaler,
-        "confounds": solution.adjustment.coding,
-    }
-    arrays = {
-        f"{part}_{name}": array
-        for part, held in parts.items()
-        for name, array in vars(held).items()
-    }
+    arrays = flattened(
+        x=solution.x_scaler, y=solution.y_scaler, confounds=solution.adjustment.coding
+    )
     arrays |= {
         "x_columns": study.x_columns,
         "x_salience": solution.x.salience,
@@ -65,17 +55,10 @@ def fitted_model(
     return FittedModel(card, arrays)
 
 
-def _restored(kind: type[Stored], part: str, arrays: Mapping[str, NDArray[Any]]) -> Stored:
-    return kind(*(arrays[f"{part}_{field.name}"] for field in fields(kind)))
-
-
 def apply(model: FittedModel, subjects: Subjects, request: NewSubjects) -> Findings:
     """`predicted` is the X score. With `y`, the Y scores and their correlations come too."""
     arrays, has_y = model.arrays, bool(request.y and model.card.inputs.y.variables)
-    coding, x_scaler = (
-        _restored(ConfoundCoding, "confounds", arrays),
-        _restored(Scaler, "x", arrays),
-    )
+    coding, x_scaler = model.part("confounds", ConfoundCoding), model.part("x", Scaler)
     basis = coding.basis(subjects.confounds)
     cells = Cells.single(subjects.n_rows)
     if has_y or len(x_scaler.weight) > 1:
@@ -89,7 +72,7 @@ def apply(model: FittedModel, subjects: Subjects, request: NewSubjects) -> Findi
         x_scores += tile @ saliences[span]
     y_scores, tables = np.full_like(x_scores, np.nan), {}
     if has_y:
-        y = _restored(Scaler, "y", arrays).apply(subjects.y, basis, cells)
+        y = model.part("y", Scaler).apply(subjects.y, basis, cells)
         scored = ~np.isnan(subjects.y).all(axis=1)
         y_scores[scored] = (Layout(*arrays["layout"]).terms(y, cells) @ arrays["y_salience"])[
             scored

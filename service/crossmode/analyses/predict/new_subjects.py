@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from crossmode.analyses.predict import class_tables
-from crossmode.analyses.predict.stored import linear_model_of, part_of
+from crossmode.analyses.predict.stored import linear_model_of
 from crossmode.analyses.predict.tables import METRICS
 from crossmode.analyses.result import Findings, FittedModel
 from crossmode.analyses.spec import NewSubjects
@@ -22,7 +22,7 @@ def apply(model: FittedModel, subjects: Subjects, request: NewSubjects) -> Findi
     linear, schema = linear_model_of(model), model.card.inputs.y
     z = linear.standardised(subjects.x, subjects.confounds)
     predicted, baseline = linear.predict(z), linear.y_coding.baseline(z.basis)
-    widths = part_of(model.arrays, "conformal", Conformal).half_widths(request.coverage)
+    widths = model.part("conformal", Conformal).half_widths(request.coverage)
     distances = z.distances()
     far = distances > model.arrays["far_distance"][0]
     observed = subjects.y if subjects.y.shape[1] else None

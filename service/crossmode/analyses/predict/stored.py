@@ -1,15 +1,12 @@
 """A fitted model as plain arrays for the store, and the tables that it exports."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from crossmode.analyses.predict.models import ModelSpec
-from crossmode.analyses.result import FittedModel, ModelCard
+from crossmode.analyses.result import FittedModel, ModelCard, flattened
 from crossmode.analyses.tidy import tidy
 from crossmode.core.confounds import ConfoundCoding
 from crossmode.core.prediction.conformal import Conformal, far_distance, training_distances
@@ -19,7 +16,6 @@ from crossmode.core.prediction.targets import NormalScores, TargetCoding
 from crossmode.core.standardise import Standardiser
 from crossmode.data.subjects import Subjects
 
-Part = TypeVar("Part", Standardiser, ConfoundCoding, NormalScores, Conformal)
 OWN_ARRAYS = ("confound_products", "x_weights", "loadings", "y_weights", "x_covariances")
 INTERCEPT = "(intercept)"
 
@@ -43,11 +39,13 @@ def stored_models(
         )
         arrays = {
             **{name: getattr(model, name) for name in OWN_ARRAYS},
-            **_flat("x", model.x_coding),
-            **_flat("y", model.y_coding.standardiser),
-            **_flat("confounds", model.confound_coding),
-            **(_flat("normal", model.y_coding.normal) if model.y_coding.normal else {}),
-            **_flat("conformal", Conformal.of(held_out.observed, predicted, held_out.rows)),
+            **flattened(
+                x=model.x_coding,
+                y=model.y_coding.standardiser,
+                confounds=model.confound_coding,
+                normal=model.y_coding.normal,
+                conformal=Conformal.of(held_out.observed, predicted, held_out.rows),
+            ),
             "far_distance": np.array([far_distance(distances)]),
             "training_distances": distances,
         }
@@ -57,11 +55,11 @@ def stored_models(
 
 def linear_model_of(model: FittedModel) -> LinearModel:
     arrays = model.arrays
-    normal = part_of(arrays, "normal", NormalScores) if "normal_values" in arrays else None
+    normal = model.part("normal", NormalScores) if "normal_values" in arrays else None
     return LinearModel(
-        x_coding=part_of(arrays, "x", Standardiser),
-        y_coding=TargetCoding(part_of(arrays, "y", Standardiser), normal),
-        confound_coding=part_of(arrays, "confounds", ConfoundCoding),
+        x_coding=model.part("x", Standardiser),
+        y_coding=TargetCoding(model.part("y", Standardiser), normal),
+        confound_coding=model.part("confounds", ConfoundCoding),
         confound_products=arrays["confound_products"],
         x_weights=arrays["x_weights"],
         loadings=arrays["loadings"],
@@ -69,14 +67,6 @@ def linear_model_of(model: FittedModel) -> LinearModel:
         x_covariances=arrays["x_covariances"],
         parameters=dict(model.card.parameters),
     )
-
-
-def _flat(prefix: str, part: Part) -> dict[str, NDArray[Any]]:
-    return {f"{prefix}_{field.name}": getattr(part, field.name) for field in fields(part)}
-
-
-def part_of(arrays: Mapping[str, NDArray[Any]], prefix: str, kind: type[Part]) -> Part:
-    return kind(*(arrays[f"{prefix}_{field.name}"] for field in fields(kind)))
 
 
 def _coefficients(stored: FittedModel) -> pa.Table:
