@@ -115,6 +115,11 @@ def slow_read_out(z, y, weights, readout="regression"):
     return u @ (np.linalg.pinv(v) if readout == "rescale" else np.linalg.lstsq(z @ u, y)[0])
 
 
+def slow_pcr(z, y, rank):
+    axes = np.linalg.svd(z, full_matrices=False)[2][:rank].T
+    return slow_read_out(z, y, (axes, None))
+
+
 def predict_job(x, y, methods=DENSE, work=None, others=None, **fields):
     """`methods` are names or whole specs. `others` is the dataset "o", for confounds and labels."""
     spec, datasets = predict_spec(x, y, methods, others, **fields)

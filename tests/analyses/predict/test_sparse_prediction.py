@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import MultiTaskLasso
 
-from tests.support.studies import dataset_of, run_job
+from tests.support.prediction import predict_job
 
 METHODS = ["sparse_rrr", "sparse_pls", "sparse_cca"]
 
@@ -15,26 +15,17 @@ def planted(n, p, strength=1.0, seed=0):
 
 
 def run(models, x, y, labels=None, **fields):
-    spec = {
-        "analysis": "predict",
-        "x": {"dataset": "x"},
-        "y": {"dataset": "y"},
-        "models": models,
-        "cv": {"scheme": "kfold", "splits": 4},
-        **fields,
-    }
-    others = {"labels": dataset_of(labels)} if labels else {}
-    result = run_job(spec, x=dataset_of(x), y=dataset_of(y), **others)
-    return result, {name: table.to_pandas() for name, table in result.tables.items()}
+    result = predict_job(x, y, models, others=labels, cv={"scheme": "kfold", "splits": 4}, **fields)
+    return {name: table.to_pandas() for name, table in result.tables.items()}
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(120, 400), (300, 40)])
 def test_planted_variables_are_selected_in_every_split(method, shape):
-    _, tables = run([{"method": method}], *planted(*shape))
+    tables = run([{"method": method}], *planted(*shape))
     assert tables["summary"].r2.mean() > 0.7  # of a possible 8/9
     frequency = tables["selection"].set_index("variable").frequency
-    assert list(frequency[["v0", "v1", "v2", "v3"]]) == [1] * 4
+    assert list(frequency[["x0", "x1", "x2", "x3"]]) == [1] * 4
     assert frequency.sum() < 80
     assert (frequency == 1).sum() < 0.25 * shape[1]
 
@@ -44,8 +35,8 @@ def test_noise_and_family_resemblance_are_not_predicted(method):
     rng = np.random.default_rng(0)
     family = np.arange(120) // 3
     x, y = (rng.normal(size=(40, k))[family] + 0.3 * rng.normal(size=(120, k)) for k in (150, 4))
-    clusters = {"dataset": "labels", "column": "family"}
-    _, tables = run([{"method": method}], x, y, {"family": family}, clusters=clusters)
+    clusters = {"dataset": "o", "column": "family"}
+    tables = run([{"method": method}], x, y, {"family": family}, clusters=clusters)
     predictions = tables["predictions"]
     assert np.mean((predictions.observed - predictions.predicted) ** 2) < 1.2 * y.var(axis=0).mean()
     assert tables["summary"].r2.mean() < 0.01
@@ -53,7 +44,7 @@ def test_noise_and_family_resemblance_are_not_predicted(method):
 
 def test_a_full_rank_job_predicts_as_the_multi_task_lasso_does():
     x, y = planted(60, 90)
-    _, tables = run([{"method": "sparse_rrr", "rank": 4, "penalty": 0.2}], x, y)
+    tables = run([{"method": "sparse_rrr", "rank": 4, "penalty": 0.2}], x, y)
     train = (tables["splits"].query("split == 1").role == "train").to_numpy()
     z, w = ((side - side[train].mean(0)) / side[train].std(0, ddof=1) for side in (x, y))
     alpha = 0.2 * np.linalg.norm(z[train].T @ w[train], axis=1).max() / train.sum()
@@ -73,7 +64,7 @@ def test_awkward_shapes_and_units_give_finite_predictions(method, scale, n, p, q
     x = np.column_stack([x, x[:, 0], np.full(n, 3.0)])
     models = [{"method": method}, {"method": method, "name": "fixed", "rank": min(p, q, 3)}]
     plain, shifted = (
-        run(models, values, y, scale=scale)[1]["predictions"].predicted.to_numpy()
+        run(models, values, y, scale=scale)["predictions"].predicted.to_numpy()
         for values in (x, x * 1e-8)
     )
     assert np.isfinite(plain).all()

@@ -18,11 +18,6 @@ from tests.support import prediction as slow
 SHAPES = [(170, 400), (170, 170), (171, 170), (400, 170)]
 
 
-def slow_pcr(z, y):
-    axes = np.linalg.svd(z, full_matrices=False)[2][:2].T
-    return slow.slow_read_out(z, y, (axes, None))
-
-
 SLOW = {
     Ridge(30.0): lambda z, y: slow.slow_ridge(z, y, 30),
     Ridge(0.01): lambda z, y: slow.slow_ridge(z, y, 0.01),
@@ -32,7 +27,7 @@ SLOW = {
     ReducedRank(2, 30.0, "full"): lambda z, y: slow.slow_rrr(z, y, 2, 30, "full"),
     Canonical(2, 30.0): lambda z, y: slow.slow_read_out(z, y, slow.slow_cca_weights(z, y, 2, 30)),
     PartialSvd(2): lambda z, y: slow.slow_read_out(z, y, slow.slow_pls_weights(z, y, 2)),
-    PrincipalComponents(2): slow_pcr,
+    PrincipalComponents(2): lambda z, y: slow.slow_pcr(z, y, 2),
 }
 
 

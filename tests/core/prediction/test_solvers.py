@@ -32,10 +32,6 @@ def slow_pls(z, y, rank, readout):
     return slow.slow_read_out(z, y, slow.slow_pls_weights(z, y, rank), readout)
 
 
-def slow_pcr(z, y, rank):
-    return slow.slow_read_out(z, y, (np.linalg.svd(z)[2][:rank].T, None))
-
-
 def pairs(rank, alpha):
     """Each method beside its slow version."""
     yield Ridge(0.0), partial(slow.slow_ridge, alpha=0)
@@ -50,7 +46,7 @@ def pairs(rank, alpha):
             solve = partial(slow_cca, rank=rank, alpha=alpha, alpha_y=alpha_y, readout=readout)
             yield Canonical(rank, alpha, alpha_y, readout), solve
     yield PartialRegression(rank + 2), partial(slow_deflation, rank=rank + 2)
-    yield PrincipalComponents(rank + 2), partial(slow_pcr, rank=rank + 2)
+    yield PrincipalComponents(rank + 2), partial(slow.slow_pcr, rank=rank + 2)
 
 
 @pytest.mark.usefixtures("either_form")
