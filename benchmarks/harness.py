@@ -56,6 +56,12 @@ def median_seconds(call: Callable[[], object], runs: int = 5, warm_up: bool = Tr
     return statistics.median(times[warm_up:])
 
 
+def settled_seconds(call: Callable[[], object], slow: float = 1) -> float:
+    """A quick call is timed again, now that it is warm; a slow one is not worth the wait."""
+    first = median_seconds(call, runs=1, warm_up=False)
+    return first if first > slow else median_seconds(call, runs=3, warm_up=False)
+
+
 def job_memory_bound(n: int, p: int, q: int) -> int:
     threads = len(psutil.Process().cpu_affinity())
     return 3 * 8 * n * (p + q) + threads * 4 * 8 * min(n, p) ** 2 + 300 * MB

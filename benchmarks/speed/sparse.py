@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression, MultiTaskElasticNetCV, MultiT
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Comparison, median_seconds, planted, running_service
+from benchmarks.harness import Comparison, median_seconds, planted, running_service, settled_seconds
 from benchmarks.wide import SHAPES, SPLITS
 from crossmode import estimators
 from crossmode.core.prediction.features import INNER_FOLDS
@@ -126,10 +126,7 @@ def _data(shape: str) -> tuple[np.ndarray, ...]:
     return x[:n], y[:n], x[n:], y[n:]
 
 
-def _seconds(call) -> float:
-    """A quick call is timed again, now that it is warm."""
-    first = median_seconds(call, runs=1, warm_up=False)
-    return first if first > 2 else median_seconds(call, runs=3, warm_up=False)
+_seconds = partial(settled_seconds, slow=2)
 
 
 def predict(method: str, shape: str) -> Comparison:

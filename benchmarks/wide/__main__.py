@@ -6,22 +6,15 @@ that is over five times its floor is also set beside a peer, unless it is sparse
 
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Service, median_seconds, running_service
+from benchmarks.harness import Service, median_seconds, running_service, settled_seconds
 from benchmarks.wide import SHAPES, floors, peers
 from benchmarks.wide.cases import cases
 from benchmarks.wide.interfaces import interface_calls
 
 MOST_FLOORS = 5
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    """Quick calls are repeated; a slow one is not worth waiting for again."""
-    first = median_seconds(call, runs=1, warm_up=False)
-    return first if first > 1 else median_seconds(call, runs=3, warm_up=False)
 
 
 def analyses(analysis: str, service: Service, wanted: list[str]) -> None:
@@ -31,7 +24,7 @@ def analyses(analysis: str, service: Service, wanted: list[str]) -> None:
     for shape in [name for name in SHAPES if name in wanted] or SHAPES:
         specs = cases(analysis, service, SHAPES[shape])
         for case in [name for name in specs if name in wanted] or specs:
-            seconds = _seconds(partial(service.run, specs[case]))
+            seconds = settled_seconds(partial(service.run, specs[case]))
             times = max(seconds - fixed, 0) / floor(case, *SHAPES[shape])
             beside = f"{times:.0f}×" if times >= 1 else "<1×"
             if times > MOST_FLOORS and not case.startswith("sparse"):
@@ -43,7 +36,7 @@ def interfaces(service: Service, wanted: list[str]) -> None:
     for shape in wanted or SHAPES:
         with tempfile.TemporaryDirectory() as folder:
             for name, call in interface_calls(service, Path(folder), *SHAPES[shape]):
-                print(f"{shape}\t{name}\t{_seconds(call):.3f}", flush=True)
+                print(f"{shape}\t{name}\t{settled_seconds(call):.3f}", flush=True)
 
 
 if __name__ == "__main__":
