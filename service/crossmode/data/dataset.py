@@ -87,10 +87,12 @@ class Dataset:
     def positions(self) -> dict[str, int]:
         return dict(zip(self.columns, range(len(self.columns)), strict=True))
 
+    def role_of(self, name: str) -> KeyRole | None:
+        """Which key this column is, if any."""
+        return next((role for role, key in self.labels.keys.items() if key.column == name), None)
+
     def has(self, name: str) -> bool:
-        return (
-            any(key.column == name for key in self.labels.keys.values()) or name in self.positions
-        )
+        return self.role_of(name) is not None or name in self.positions
 
     def codes_of(self, names: list[str]) -> dict[str, list[float]]:
         """The numbers that mean "missing" in each of these columns that has any."""
@@ -100,9 +102,8 @@ class Dataset:
 
     def cells(self, name: str) -> Cells:
         """Any column or key as text, None where missing."""
-        for key in self.labels.keys.values():
-            if key.column == name:
-                return key.values
+        if role := self.role_of(name):
+            return self.labels.keys[role].values
         if name in self.labels.text:
             return self.labels.text[name]
         return [number_text(value) for value in self.values[:, self.positions[name]].tolist()]

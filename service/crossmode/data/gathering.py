@@ -144,9 +144,7 @@ def _repeats(labels: Mapping[str, Label], catalogue: Catalogue) -> dict[KeyRole,
     repeats: dict[KeyRole, str] = {}
     for field, role in REPEAT_LABELS.items():
         if label := labels.get(field):
-            keys = catalogue(label.dataset).labels.keys
-            own = next((own for own, key in keys.items() if key.column == label.column), role)
-            repeats[own] = label.column
+            repeats[catalogue(label.dataset).role_of(label.column) or role] = label.column
     repeats.pop("id", None)
     return repeats
 

@@ -118,7 +118,9 @@ def _source(
             roles: set[KeyRole] = {"session"}
         else:
             column = _where_column(dataset, name, field)
-            kept &= _among(*_cells_and_role(dataset, column), column, wanted, field)
+            own = dataset.role_of(column)
+            cells = _key_cells(dataset, column, own) if own else dataset.cells(column)
+            kept &= _among(cells, own, column, wanted, field)
             roles = {role for role in columns.keys() - visits if columns[role] == column}
         if len(wanted) == 1:
             fixed |= roles
@@ -143,11 +145,6 @@ def _where_column(dataset: Dataset, name: str, field: str) -> str:
     if role and role in dataset.labels.keys and not find_column(dataset, name):
         return dataset.labels.keys[role].column
     return require_column(dataset, name, f"{field}.where")
-
-
-def _cells_and_role(dataset: Dataset, name: str) -> tuple[Cells, KeyRole | None]:
-    role = next((role for role, key in dataset.labels.keys.items() if key.column == name), None)
-    return (_key_cells(dataset, name, role) if role else dataset.cells(name)), role
 
 
 def _among(
