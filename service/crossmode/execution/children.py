@@ -47,6 +47,8 @@ class OverTimeError(Exception):
 
 def start_fork_server(*preloaded: str) -> None:
     """Begin loading these modules, once for all children. This does not wait for it."""
+    # Otherwise glibc keeps what each thread has freed for that thread alone.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     CONTEXT.set_forkserver_preload(list(preloaded))
     multiprocessing.forkserver.ensure_running()
 
