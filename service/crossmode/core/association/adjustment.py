@@ -80,7 +80,9 @@ class Adjustment:
         weights = self.blocks(within).centred(weights)
         if self.coding.rank:
             weights -= self.within_basis @ (self.cells.counted(self.basis).mT @ weights)
-        return self.cells.counted(weights)
+        if self.cells.counts is not None:
+            weights *= self.cells.counts[..., None]
+        return weights
 
     @cached_property
     def nuisance(self) -> Floats:

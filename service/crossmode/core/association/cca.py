@@ -92,6 +92,7 @@ class Canonical(Variant):
                 variates[:, index:], x, nuisance, model, variates[:, :index], x_axes[:index].T
             )
             yield CanonicalStep.of(rest, model.draws, self.penalised)
+            del rest
 
     def details(self, singular: Floats) -> dict[str, Floats]:
         """Wilks' Λ is Π (1 − r²) over a component and all later ones."""

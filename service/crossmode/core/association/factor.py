@@ -4,7 +4,7 @@ For tall data F is Z itself. For wide data it comes from the Gram matrix, summed
 direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -183,17 +183,26 @@ class ResampledRows(FactorRows):
     def scores(self, directions: Floats, view: int = 0) -> Floats:
         return self.adjustment.residual(super().scores(directions, view), self.views[view].within)
 
+    def _tiles(self, number: int, height: int) -> Iterator[Floats]:
+        """One resample's distinct rows, about two thirds of all, centred in each cell."""
+        assert self.adjustment.cells.counts is not None
+        counts, nuisance = self.adjustment.cells.counts[number], self.adjustment.nuisance[number]
+        overlap, drawn = (nuisance.T * counts) @ self.values[0], np.flatnonzero(counts)
+        for span in spans(len(drawn), height):
+            rows = self.values[0, drawn[span]]
+            rows -= np.dot(nuisance[drawn[span]], overlap)
+            rows *= np.sqrt(counts[drawn[span], None])
+            yield rows
+
     def each(self, function: Callable[[Floats], Floats]) -> Floats:
-        """Over the distinct rows alone, about two thirds of them, centred in each cell."""
-        all_counts, found = self.adjustment.cells.counts, []
-        assert all_counts is not None
-        for counts, nuisance in zip(all_counts, self.adjustment.nuisance, strict=True):
-            drawn = np.flatnonzero(counts)
-            roots = np.sqrt(counts[drawn, None])
-            rows, basis = self.values[0, drawn], nuisance[drawn] * roots
-            rows *= roots
-            overlap = basis.T @ rows
-            for span in spans(len(rows), tile_width(rows.shape[1])):
-                rows[span] -= basis[span] @ overlap
-            found.append(function(rows))
-        return np.stack(found)
+        count, n_rows, _ = self.adjustment.nuisance.shape
+        return np.stack([function(*self._tiles(number, n_rows)) for number in range(count)])
+
+    @cached_property
+    def gram(self) -> Floats:
+        rank = self.values.shape[-1]
+        grams = np.zeros((len(self.adjustment.nuisance), rank, rank))
+        for number, gram in enumerate(grams):
+            for rows in self._tiles(number, max(2 * rank, tile_width(rank))):
+                gram += rows.T @ rows
+        return grams

@@ -1,6 +1,6 @@
 """PCA: the SVD of standardised X alone, tested by shuffling each column on its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.algebra import singular_triplets
+from crossmode.core.association.algebra import eigenpairs, singular_triplets
 from crossmode.core.association.factor import TileSource
 from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.relation import Modes, Relation
@@ -19,6 +19,8 @@ from crossmode.core.parallel import Work, generator
 from crossmode.core.statistics import ratio
 
 FEWEST_FOR_LANCZOS, LANCZOS_TOLERANCE = 100, 1e-9
+# From this many rows for each column, the Gram matrix stands in for the rows.
+TALL_FROM = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +33,12 @@ class Principal(Variant):
         return min(p, free_rows)
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
-        scaled = relation.x.each(partial(_scaled_axes, count=count))
+        x, (_, n_rows, rank) = relation.x, relation.x.values.shape
+        if n_rows > TALL_FROM * rank:
+            axes = [_gram_axes(gram, count) for gram in x.gram.reshape(-1, rank, rank)]
+            scaled = np.reshape(axes, (*x.gram.shape[:-1], axes[0].shape[1]))
+        else:
+            scaled = x.each(partial(_scaled_axes, count=count))
         singular = np.linalg.norm(scaled, axis=-2)
         return Modes(singular, ratio(scaled, singular[..., None, :], 0), scaled[..., :0, :])
 
@@ -54,17 +61,31 @@ class Principal(Variant):
         return products
 
 
+def _few(count: int | None, size: int) -> bool:
+    """A few axes of a large matrix come sooner from Lanczos' method."""
+    return count is not None and size >= max(FEWEST_FOR_LANCZOS, 16 * count)
+
+
 def _scaled_axes(rows: Floats, count: int | None) -> Floats:
-    """(r, count): U S. A few axes of a large matrix come sooner from Lanczos' method."""
-    if count is None or min(rows.shape) < max(FEWEST_FOR_LANCZOS, 16 * count) or not rows.any():
+    """(r, count): U S."""
+    if not _few(count, min(rows.shape)) or not rows.any():
         _, singular, axes = singular_triplets(rows, count)
         return axes * singular
+    return _lanczos_axes(lambda axis: (rows @ axis) @ rows, rows.shape[1], count)
+
+
+def _gram_axes(gram: Floats, count: int | None) -> Floats:
+    """The same from FᵀF, which takes one pass over tall rows, in place of two for each step."""
+    if not _few(count, len(gram)) or not gram.any():
+        squares, axes = eigenpairs(gram, count)
+        return axes * np.sqrt(squares)
+    return _lanczos_axes(gram.dot, len(gram), count)
+
+
+def _lanczos_axes(times_gram: Callable[[Floats], Floats], size: int, count: int | None) -> Floats:
     from scipy.sparse.linalg import LinearOperator, eigsh
 
-    size = rows.shape[1]
-    gram = LinearOperator((size, size), lambda axis: (rows @ axis) @ rows, dtype=np.float64)
-    if len(rows) > 2 * size:
-        gram = rows.T @ rows  # One pass over tall rows, in place of two for each step.
+    gram = LinearOperator((size, size), times_gram, dtype=np.float64)
     squares, axes = eigsh(gram, count, tol=LANCZOS_TOLERANCE, rng=generator(0, "Lanczos"))
     scaled: Floats = (axes * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
     return scaled

@@ -102,8 +102,10 @@ class Multiblock(Task):
         return CENTRED, View(within=True, scale=self.scale)
 
     def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        (both,) = super().weights(x, terms, cells, layout)
-        weights: Floats = np.stack([both * layout.means, both * ~layout.means])
+        both = super().weights(x, terms, cells, layout)
+        in_view = np.stack([layout.means, ~layout.means])
+        weights: Floats = both * in_view.reshape(2, *[1] * (terms.ndim - 1), -1)
+        del both
         weights *= ratio(np.ones(1), np.linalg.norm(x.cross(weights), axis=-1), 0)[..., None, :]
         return weights
 

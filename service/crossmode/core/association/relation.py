@@ -43,7 +43,8 @@ class Layout:
         if cells.count == 1 and len(self) == y.shape[-1]:
             return y
         with_ones = np.concatenate([y, np.ones((*y.shape[:-1], 1))], axis=-1)
-        terms: Floats = with_ones[..., self.variable] * cells.indicators[:, self.cell]
+        terms: Floats = with_ones.take(self.variable, axis=-1)
+        terms *= cells.codes[:, None] == self.cell
         return terms
 
     def correlations(self, terms: Floats, cells: Cells, scores: Floats) -> Floats:

@@ -90,7 +90,9 @@ class Cells:
         return by_cell if self.count == 1 else by_cell.take(self.codes, axis=-2)
 
     def centred(self, values: Floats) -> Floats:
-        return values - self.expand(self.means(values))
+        means = self.expand(self.means(values))
+        centred: Floats = np.subtract(values, means, out=means if self.count > 1 else None)
+        return centred
 
 
 @dataclass(frozen=True, eq=False)

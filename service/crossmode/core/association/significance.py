@@ -41,12 +41,14 @@ def component_significance(
 
 
 def _run(steps: Iterable[Step], draws: Draws, stop_above: float, work: Work) -> Significance:
-    statistics, nulls = [], []
-    for number, step in enumerate(steps):
+    statistics: list[Floats] = []
+    nulls: list[Floats] = []
+    for step in steps:
         # How many steps there will be is unknown, so each takes half of the progress that is left.
-        stage = work.stage(1 - 0.5**number, 1 - 0.5 ** (number + 1))
+        stage = work.stage(1 - 0.5 ** len(nulls), 1 - 0.5 ** (len(nulls) + 1))
         statistics.append(step.observed)
         nulls.append(np.vstack(list(stage.map(_null, step, spans(len(draws), step.batch_size)))))
+        del step  # It holds a copy of F, and so will the next.
         if permutation_p(statistics[-1], nulls[-1]).max() > stop_above:
             break
     statistic, null = np.concatenate(statistics), np.hstack(nulls)
