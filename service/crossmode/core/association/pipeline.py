@@ -14,7 +14,7 @@ from crossmode.core.association.sample import Sample
 from crossmode.core.association.significance import Significance, TestName, component_significance
 from crossmode.core.association.split_half import Halving
 from crossmode.core.association.stability import Bootstrap, BootstrapPlan
-from crossmode.core.association.validation import Validation, cross_validate
+from crossmode.core.association.validation import Outline, Validation, cross_validate
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import Dependence, Draws, Permutations, SignFlips
@@ -97,15 +97,19 @@ def associate(
     passed = passing(len(fit.modes.singular), significance, inference)
     described, solution = describe(fit, len(passed), work.stage(0.25, 0.3))
     resampled = validation = reliability = None
-    turn = 0.6 if inference.splits else 0.95
+    turn = 0.65 if inference.splits else 1
     if plan := inference.bootstrap:
-        resampled = bootstrap(described, solution, plan, passed, work.stage(0.3, turn))
-    if splits := inference.splits:
-        model = inference.held_out_model and inference.held_out_model.held()
-        validation = cross_validate(fit, splits, model, solution.x_scores, work.stage(turn, 0.95))
+        resampled = bootstrap(described, solution, plan, passed, work.stage(0.3, turn - 0.05))
     if halves := inference.halves:
         halving = Halving(variant, sample, factor, x.shape[1], len(passed))
-        reliability = np.array(list(work.stage(0.95, 1).map(Halving.reliability, halving, halves)))
+        stage = work.stage(turn - 0.05, turn)
+        reliability = np.array(list(stage.map(Halving.reliability, halving, halves)))
+        del halving
+    if splits := inference.splits:
+        outline = Outline.of(fit)
+        del factor, fit, described  # Each fold makes a factor of its own.
+        model = inference.held_out_model and inference.held_out_model.held()
+        validation = cross_validate(outline, splits, model, solution.x_scores, work.stage(turn, 1))
     details = variant.details(solution.singular)
     return Association(solution, significance, resampled, validation, reliability, details)
 

@@ -1,5 +1,6 @@
 """The test of PCA: null copies of X in which each column is shuffled on its own."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,7 +27,8 @@ COLUMN_SETS = 8
 # Enough for thousands of different draws, even from two columns.
 FEWEST_ORDERS = 64
 SINGLE_PRECISION_FROM = 2**14
-STRETCH_DRAWS, STRETCH_ROUNDS = 8, 4
+# The stretch is fitted to shuffled copies of the factor: fewer, if they would pass these cells.
+STRETCH_DRAWS, STRETCH_CELLS, STRETCH_ROUNDS = 8, 2**22, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,31 +85,38 @@ class Readjustment:
     def of(cls, factor: Floats, nuisance: Floats, unit: Indices, shuffle: ColumnShuffle) -> Self:
         if nuisance.shape[1] == 1 or unit.max() + 1 == len(unit):
             return cls(nuisance, unit)
-        orders = shuffle.orders("likeness", 0, factor.shape[1] * STRETCH_DRAWS)
-        shuffled = np.take_along_axis(np.tile(factor.T, (STRETCH_DRAWS, 1)), orders, axis=1).T
+        rank, width = factor.shape[1], 2 * tile_width(len(unit))
+        draws, shuffled = min(STRETCH_DRAWS, max(1, STRETCH_CELLS // factor.size)), []
+        for span in spans(draws * rank, width):
+            columns = factor.T[np.arange(span.start, span.stop) % rank]
+            orders = shuffle.orders("likeness", span.start, len(columns))
+            shuffled.append(np.take_along_axis(columns, orders, axis=1).T)
         stretch = np.ones((2, len(unit), 1))
         found = cls(nuisance, unit, stretch)
-        wanted = STRETCH_DRAWS * found._sums_of_squares(factor)
+        wanted = draws * found._sums_of_squares(factor[:, span] for span in spans(rank, width))
         for _ in range(STRETCH_ROUNDS):
-            stretch *= np.sqrt(ratio(wanted, found._sums_of_squares(found.apply(shuffled)), 1))
+            stretch *= np.sqrt(ratio(wanted, found._sums_of_squares(map(found.apply, shuffled)), 1))
         return found
 
     def apply(self, values: Reals) -> Reals:
         if self.nuisance.shape[1] == 1:
             return values  # Shuffled columns are still centred.
         if self.stretch is not None:
-            values = (self._parts(values) * self.stretch).sum(axis=0).astype(values.dtype)
+            means, rest = self._parts(values)
+            values = (means * self.stretch[0] + rest * self.stretch[1]).astype(values.dtype)
         return project_out(self.nuisance.astype(values.dtype), values)
 
-    def _parts(self, values: Floats) -> Floats:
+    def _parts(self, values: Floats) -> tuple[Floats, Floats]:
         sizes, order = np.bincount(self.unit), np.argsort(self.unit)
         sums = np.add.reduceat(values[order], np.cumsum(sizes) - sizes)
         means = (sums / sizes[:, None])[self.unit]
-        return np.stack([means, values - means])
+        return means, values - means
 
-    def _sums_of_squares(self, values: Floats) -> Floats:
+    def _sums_of_squares(self, tiles: Iterable[Floats]) -> Floats:
         size = np.bincount(self.unit)[self.unit]
-        by_row = np.square(self._parts(values)).sum(axis=2)
+        by_row = np.zeros((2, len(size)))
+        for tile in tiles:
+            by_row += [np.einsum("ij,ij->i", part, part) for part in self._parts(tile)]
         return np.array([np.bincount(size, part)[size] for part in by_row], np.float64)[..., None]
 
 
@@ -170,4 +179,5 @@ class ShuffleStep:
         for span in spans(len(pieces), tile_width(4 * n_rows)):
             starts = n_rows * np.arange(span.start, span.stop)[:, None]
             pieces.take(self.pool[dealt[span]] + starts, out=shuffled[span], mode="clip")
-        return small_gram(adjust(shuffled.T))
+            shuffled[span] = adjust(shuffled[span].T).T
+        return small_gram(shuffled.T)

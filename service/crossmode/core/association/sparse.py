@@ -94,7 +94,7 @@ class SparseTraining:
         basis, cells = self.adjustment.coding.basis(sample.confounds), sample.cells
         y = self.y_scaler.apply(sample.y, basis, cells)
         terms = self.study.variant.layout(cells, y.shape[1]).terms(y, cells)
-        return self.x_scaler.apply(self.study.x.read(rows), basis, cells), terms
+        return self.x_scaler.apply(self.study.x.read(rows), basis, cells, overwrite=True), terms
 
     def _coupling(self, folds: Folds, rough: bool = True) -> Coupling:
         return Coupling.of(self.z, self.terms, folds, self.study.variant.canonical, rough=rough)

@@ -60,9 +60,11 @@ def associate_sparse(
     passed = passing(n_modes, significance, inference)
     solution = _solution(training, modes, len(passed))
     refits = _Refits(study, modes.first(len(passed)), solution, n_modes)
+    y_varies = np.asarray(training.terms.any(axis=0))
+    del training  # It holds all of X, and so will every refit.
     resampled = validation = reliability = None
     if plan := inference.bootstrap:
-        resampled = _bootstrap(refits, plan, passed, training.terms, work.stage(0.25, 0.75))
+        resampled = _bootstrap(refits, plan, passed, y_varies, work.stage(0.25, 0.75))
     if splits := inference.splits:
         validation = _validate(refits, splits, significance, work.stage(0.75, 0.95))
     if halves := inference.halves:
@@ -129,6 +131,7 @@ class _Refits:
             alike = likeness(training.terms @ own.y_weights, training.terms @ self.modes.y_weights)
             signs = np.where(alike.diagonal() < 0, -1.0, 1.0)
             x, y = (side.signed(signs) for side in _weights(training, own))
+            del training
             parts = [_moments(each) for each in (x, y, *self.networks(x)[:1])]
             sums = parts if sums is None else list(map(np.add, sums, parts))
         assert sums is not None
@@ -166,7 +169,7 @@ def _moments(weights: Weights) -> Floats:
 
 
 def _bootstrap(
-    refits: _Refits, plan: BootstrapPlan, passed: Mask, terms: Floats, work: Work
+    refits: _Refits, plan: BootstrapPlan, passed: Mask, y_varies: Mask, work: Work
 ) -> Bootstrap:
     """Each resample selects its variables anew, with the full sample's penalties and start."""
     refits, solution = replace(refits, plan=plan), refits.solution
@@ -175,7 +178,7 @@ def _bootstrap(
     totals = reduce(
         lambda sums, more: list(map(np.add, sums, more)), work.map(_Refits.moments, refits, batches)
     )
-    parts = [(solution.x, solution.x_scaler.varies), (solution.y, np.asarray(terms.any(axis=0)))]
+    parts = [(solution.x, solution.x_scaler.varies), (solution.y, y_varies)]
     if networks := refits.networks(solution.x):
         parts.append(networks)
     count, n_units = len(plan.draws) + plan.includes_sample, int(plan.unit.max()) + 1

@@ -11,14 +11,14 @@ from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.factor import FactorRows, TileSource, any_factor
 from crossmode.core.association.fit import Fit
 from crossmode.core.association.nulls import NullModel, design_batch_size
-from crossmode.core.association.relation import Modes, Relation
+from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
 from crossmode.core.splits import Split
 from crossmode.core.standardise import CONSTANT_TOLERANCE
 from crossmode.core.statistics import permutation_p, ratio
-from crossmode.core.tiles import spans
+from crossmode.core.tiles import TiledMatrix, spans
 
 # With a test set smaller than this, the held-out scores of all splits are pooled.
 FEWEST_TEST_ROWS = 5
@@ -37,6 +37,27 @@ class Validation:
 
 
 @dataclass(frozen=True, eq=False)
+class Outline:
+    """What folds need of the full fit. That leaves out its factor, which may be as large as X."""
+
+    variant: Variant
+    sample: Sample
+    x: TiledMatrix
+    layout: Layout
+    count: int
+    batch_size: int
+    # (n, q): Y free of the cells and confounds, which is what a draw rearranges.
+    residual_y: Floats
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        sample, relation, layout = fit.sample, fit.relation, fit.relation.layout
+        y = sample.cells.centred(relation.y_scaler.residual(sample.y, relation.adjustment.basis))
+        size = design_batch_size(len(layout), fit.factor.values)
+        return cls(fit.variant, sample, fit.source.x, layout, len(fit.modes.singular), size, y)
+
+
+@dataclass(frozen=True, eq=False)
 class Fold:
     """One split, with X standardised and reduced by its training rows alone."""
 
@@ -50,15 +71,16 @@ class Fold:
     # The test rows that are centred together. None when scores are pooled over splits.
     blocks: Cells | None
     model: NullModel | None
-    # (n, q): Y free of the cells and confounds, which is what a draw rearranges.
     residual_y: Floats
 
     @classmethod
-    def of(cls, fit: Fit, split: Split, model: NullModel | None, pooled: bool, work: Work) -> Self:
-        variant, layout, n_train = fit.variant, fit.relation.layout, len(split.train)
+    def of(
+        cls, fit: Outline, split: Split, model: NullModel | None, pooled: bool, work: Work
+    ) -> Self:
+        variant, layout, n_train = fit.variant, fit.layout, len(split.train)
         training, test = fit.sample.take(split.train), fit.sample.take(split.test)
         adjustment = Adjustment.fit(training)
-        x = fit.source.x.select(rows=np.concatenate([split.train, split.test]))
+        x = fit.x.select(rows=np.concatenate([split.train, split.test]))
         source = TileSource(x, variant.views, adjustment, test)
         values = any_factor(source, work)
         if (axes := variant.axes(values[0, :n_train])) is not None:
@@ -68,7 +90,6 @@ class Fold:
             # Flips would break up the differences between sites, which permutations keep.
             sites = np.unique(site[split.test], return_inverse=True)[1]
             blocks = Cells(sites, groups=sites.max() + 1)
-        residual_y = fit.relation.y_scaler.residual(fit.sample.y, fit.relation.adjustment.basis)
         return cls(
             variant,
             split,
@@ -76,10 +97,10 @@ class Fold:
             FactorRows(values[:, n_train:]),
             test,
             source.test_basis,
-            len(fit.modes.singular),
+            fit.count,
             None if pooled else blocks,
             model,
-            fit.sample.cells.centred(residual_y),
+            fit.residual_y,
         )
 
     def test_terms(self, training: Relation, y: Floats) -> Floats:
@@ -135,11 +156,11 @@ class Fold:
 
 
 def cross_validate(
-    fit: Fit, splits: list[Split], model: NullModel | None, x_scores: Floats, work: Work
+    fit: Outline, splits: list[Split], model: NullModel | None, x_scores: Floats, work: Work
 ) -> Validation:
     """A split's component j is scored as component j. `x_scores` only label and sign it."""
     pooled = min(len(split.test) for split in splits) < FEWEST_TEST_ROWS
-    count, described = len(fit.modes.singular), x_scores.shape[1]
+    count, described = fit.count, x_scores.shape[1]
     n_draws = len(model.draws) if model else 0
     # The first row is the observed one, and the others are null draws.
     totals = np.zeros((1 + n_draws, 3 if pooled else 2, count))
@@ -150,8 +171,7 @@ def cross_validate(
         modes, own = fold.held_out(
             fold.training, fold.test_terms(fold.training, fold.test_sample.y)
         )
-        batches = spans(n_draws, design_batch_size(len(fold.training.layout), fit.factor.values))
-        nulls = stage.stage(0.3, 1).map(Fold.null, fold, batches)
+        nulls = stage.stage(0.3, 1).map(Fold.null, fold, spans(n_draws, fit.batch_size))
         products = np.concatenate([fold.products(own)[None], *nulls])
         r = np.full((1 + n_draws, count), np.nan) if pooled else _correlation(products)
         totals += products if pooled else np.stack([np.nan_to_num(r), ~np.isnan(r)], axis=1)

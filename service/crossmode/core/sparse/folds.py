@@ -49,7 +49,8 @@ class Folds:
 
     def training(self, values: Floats) -> Floats:
         """Residuals, scaled so that their products are covariances over the training rows."""
-        residuals = values - self.effects(values) @ self.basis
+        residuals = self.effects(values) @ self.basis
+        np.subtract(values, residuals, out=residuals)
         residuals *= self.train
         return residuals
 

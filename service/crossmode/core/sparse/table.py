@@ -90,12 +90,17 @@ class Table:
 
     @Lazy
     def columns(self) -> Floats:
+        return self._transposed()
+
+    def _transposed(self) -> Floats:
         columns = np.empty(self.values.shape[::-1], self.precision)
         return np.multiply(self.values.T, 1 / self.unit, out=columns)
 
     @Lazy
     def test_columns(self) -> Floats:
-        return self.folds.held_out(self.columns)
+        # A tall table works from its Gram matrices, and has no other use for its columns.
+        wide = self.n_variables > self.n_rows
+        return self.folds.held_out(self.columns if wide else self._transposed())
 
     @Lazy
     def grams(self) -> Floats | None:
@@ -113,8 +118,12 @@ class Table:
         return grams
 
     def cross(self, targets: Floats) -> Floats:
-        """Exact covariances (folds, q, p) with targets (folds, q, n) from `Folds.training`."""
-        return _times(targets * (self.folds.train / self.unit), self.values)
+        """Exact covariances (folds, q, p) with targets (folds, q, n) from `Folds.training`.
+
+        The targets are overwritten.
+        """
+        targets *= self.folds.train / self.unit
+        return _times(targets, self.values)
 
     def is_saturated(self, weights: Weights) -> bool:
         """Whether the weights select as many variables as there are rows, or nearly all."""
