@@ -320,6 +320,25 @@ def test_wide_x_is_never_held_whole_and_tall_x_builds_no_n_by_n_matrix(tmp_path,
     assert peak < min(share * x.nbytes, plan.design.memory_bytes)
 
 
+@pytest.mark.parametrize("name", ["pca", "cca"])
+def test_tall_x_with_families_and_confounds_is_held_only_a_few_times_over(name):
+    n = 16_000
+    x, y = planted(n, 190, 3)
+    labels = dataset_of({"family": np.arange(n) // 2, "age": x[:, 0] + y[:, 0]})
+    options = {
+        "clusters": label("family"),
+        "confounds": {"dataset": "labels", "columns": ["age"]},
+    }
+    spec = spec_of(name, components=1, permutations=2, bootstraps=2, cv=None, **options)
+    plan = plan_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"), labels=labels)
+    with local_work(threads=1) as work:
+        tracemalloc.start()
+        plan.run(work)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 5 * x.nbytes
+
+
 def indices(values, field="permutation_indices"):
     return {field: {"dataset": "table"}}, {"table": dataset_of(np.array(values), ids=None)}
 

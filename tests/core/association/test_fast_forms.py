@@ -7,8 +7,10 @@ import pytest
 from scipy import linalg, stats
 
 from crossmode.core.association import bootstrap, pca, rearrangement, rescaling, stability
+from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.algebra import largest_singular_value
 from crossmode.core.association.cca import Canonical
+from crossmode.core.association.factor import ResampledRows
 from crossmode.core.association.fit import Weights
 from crossmode.core.association.pca import Principal
 from crossmode.core.association.pipeline import Inference, associate, null_model
@@ -411,3 +413,16 @@ def test_split_halves_correlate_the_saliences_of_two_separate_fits(p):
         )
         pairs = (u[:2].T, other_u[:2].T), (v[:, :2], other_v[:, :2])
         np.testing.assert_allclose(reliability, [np.abs(np.diag(correlations(*x))) for x in pairs])
+
+
+@pytest.mark.parametrize("n_confounds", [0, 3])
+def test_a_resamples_gram_matrix_summed_over_tiles_is_that_of_its_rows(n_confounds):
+    rng = np.random.default_rng(0)
+    x, confounds = rng.normal(size=(9_000, 100)), rng.normal(size=(9_000, n_confounds))
+    drawn = rng.integers(len(x), size=(2, len(x)))
+    counts = np.array([np.bincount(rows, minlength=len(x)) for rows in drawn], dtype=float)
+    sample = Sample(x[:, :0], Confounds.numeric(confounds), Cells.single(len(x)))
+    resampled = ResampledRows(x[None], Adjustment.fit(sample).resampled(counts), Variant().views)
+    for gram, rows in zip(resampled.gram, drawn, strict=True):
+        z = residuals(x[rows], confounds[rows])
+        np.testing.assert_allclose(gram, z.T @ z, atol=1e-8)

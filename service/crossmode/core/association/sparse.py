@@ -88,13 +88,14 @@ class SparseTraining:
             u, v = ratio(u, spread(self.z @ u), 0), ratio(v, spread(self.terms @ v), 0)
         return replace(modes, x_weights=u, y_weights=v)
 
-    def standardised(self, rows: Indices) -> tuple[Floats, Floats]:
-        """Z and the terms of other rows."""
+    def scores(self, rows: Indices, modes: SparseModes) -> tuple[Floats, Floats]:
+        """The X and Y scores of other rows."""
         sample = self.study.sample.take(rows)
         basis, cells = self.adjustment.coding.basis(sample.confounds), sample.cells
         y = self.y_scaler.apply(sample.y, basis, cells)
         terms = self.study.variant.layout(cells, y.shape[1]).terms(y, cells)
-        return self.x_scaler.apply(self.study.x.read(rows), basis, cells, overwrite=True), terms
+        z = self.x_scaler.apply(self.study.x.read(rows), basis, cells, overwrite=True)
+        return z @ modes.x_weights, terms @ modes.y_weights
 
     def _coupling(self, folds: Folds, rough: bool = True) -> Coupling:
         return Coupling.of(self.z, self.terms, folds, self.study.variant.canonical, rough=rough)
@@ -131,9 +132,8 @@ def held_out_significance(
 def _evidence(study: SparseStudy, split: Split, model: NullModel, number: int) -> Iterator[Floats]:
     """For each mode without end, one block's statistic and then its null draws."""
     training = SparseTraining.of(study, split.train)
-    z, terms = training.standardised(split.test)
     block = HeldOutBlock.of(study.sample, split.test, model, number)
     for modes in islice(training.growing(), 1, None):
-        yield block.evidence(z @ modes.x_weights, terms @ modes.y_weights)
+        yield block.evidence(*training.scores(split.test, modes))
     while True:
         yield np.zeros(1 + block.n_draws)

@@ -146,9 +146,9 @@ class _Refits:
     def held_out(self, split: Split) -> tuple[Floats, Floats]:
         """The test rows' X and Y scores (2, rows, k), and the modes' likeness to the full fit."""
         training = SparseTraining.of(self.study, split.train)
-        modes, (z, terms) = training.fit(self.n_modes), training.standardised(split.test)
+        modes = training.fit(self.n_modes)
         own = training.z @ modes.x_weights[:, : len(self.modes.modes)]
-        scores = np.stack([z @ modes.x_weights, terms @ modes.y_weights])
+        scores = np.stack(training.scores(split.test, modes))
         return scores, likeness(own, self.solution.x_scores[split.train])
 
     def reliability(self, split: Split) -> Floats:

@@ -9,11 +9,13 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.folds import Folds
+from crossmode.core.tiles import spans
 
 # From this many cells, rough fits multiply in single precision, which halves their time.
 SINGLE_PRECISION_FROM = 2**16
 # Up to this many vectors, BLAS multiplies a matrix by each sooner than by all at once.
 FEW_VECTORS = 4
+TILE_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,17 +92,21 @@ class Table:
 
     @Lazy
     def columns(self) -> Floats:
-        return self._transposed()
+        return self._transposed(self.values)
 
-    def _transposed(self) -> Floats:
-        columns = np.empty(self.values.shape[::-1], self.precision)
-        return np.multiply(self.values.T, 1 / self.unit, out=columns)
+    def _transposed(self, values: Floats) -> Floats:
+        return np.multiply(values.T, 1 / self.unit, out=np.empty(values.T.shape, self.precision))
 
     @Lazy
     def test_columns(self) -> Floats:
-        # A tall table works from its Gram matrices, and has no other use for its columns.
-        wide = self.n_variables > self.n_rows
-        return self.folds.held_out(self.columns if wide else self._transposed())
+        if self.n_variables > self.n_rows:
+            return self.folds.held_out(self.columns)
+        # A tall table works from its Gram matrices, and never needs all of its columns at once.
+        tests = self.folds.tests
+        padded = np.empty((len(tests), self.n_variables, max(map(len, tests))), self.precision)
+        for span in spans(self.n_variables, max(16, TILE_CELLS // self.n_rows)):
+            padded[:, span] = self.folds.held_out(self._transposed(self.values[:, span]))
+        return padded
 
     @Lazy
     def grams(self) -> Floats | None:
