@@ -6,7 +6,7 @@ direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u)
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -164,10 +164,14 @@ class FactorRows:
         """A function of the first view that depends on it only through its Gram matrix."""
         return function(self.values[0])
 
+    def each_gram(self, function: Callable[[Floats], Floats]) -> Floats:
+        """A function of that Gram matrix itself, which needs no copy of tall rows."""
+        return function(self.values[0].T @ self.values[0])
+
     @cached_property
     def gram(self) -> Floats:
         """(…, r, r): FᵀF."""
-        return self.each(lambda rows: rows.T @ rows)
+        return self.each_gram(lambda gram: gram)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,11 +202,9 @@ class ResampledRows(FactorRows):
         count, n_rows, _ = self.adjustment.nuisance.shape
         return np.stack([function(*self._tiles(number, n_rows)) for number in range(count)])
 
-    @cached_property
-    def gram(self) -> Floats:
-        rank = self.values.shape[-1]
-        grams = np.zeros((len(self.adjustment.nuisance), rank, rank))
-        for number, gram in enumerate(grams):
-            for rows in self._tiles(number, max(2 * rank, tile_width(rank))):
-                gram += rows.T @ rows
-        return grams
+    def each_gram(self, function: Callable[[Floats], Floats]) -> Floats:
+        rank, found = self.values.shape[-1], []
+        for number in range(len(self.adjustment.nuisance)):
+            tiles = self._tiles(number, max(3 * rank, tile_width(rank)))
+            found.append(function(reduce(np.add, (rows.T @ rows for rows in tiles))))
+        return np.stack(found)

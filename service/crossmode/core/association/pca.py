@@ -35,8 +35,7 @@ class Principal(Variant):
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
         x, (_, n_rows, rank) = relation.x, relation.x.values.shape
         if n_rows > TALL_FROM * rank:
-            axes = [_gram_axes(gram, count) for gram in x.gram.reshape(-1, rank, rank)]
-            scaled = np.reshape(axes, (*x.gram.shape[:-1], axes[0].shape[1]))
+            scaled = x.each_gram(partial(_gram_axes, count=count))
         else:
             scaled = x.each(partial(_scaled_axes, count=count))
         singular = np.linalg.norm(scaled, axis=-2)
