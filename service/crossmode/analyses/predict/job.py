@@ -71,6 +71,7 @@ def _footprint(models: Sequence[ModelSpec], subjects: Subjects) -> Footprint:
         *shape,
         inner_folds=clustered or any(model.needs_inner_folds for model in models),
         working_bytes=max(model.working_bytes(*shape) for model in models),
+        decomposes=any(model.decomposes for model in models),
     )
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -44,6 +44,8 @@ class ModelSpec(StrictModel):
     method: str
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     """Its name in the tables. By default, the method."""
+    # Whether it works along the principal axes of X.
+    decomposes: ClassVar[bool] = True
 
     @abstractmethod
     def solver(self) -> Method: ...
@@ -165,6 +167,7 @@ class CcaModel(LowRankModel):
 class PlsModel(LowRankModel):
     """Partial least squares, by one SVD of the covariances of X with Y."""
 
+    decomposes = False
     method: Literal["pls"]
     readout: Readout = "regression"
     """Regress Y on the X scores, or `rescale` as in Rahim et al. (2017), which is uncalibrated."""
@@ -176,6 +179,7 @@ class PlsModel(LowRankModel):
 class PlsRegressionModel(LowRankModel):
     """Partial least squares with deflation, as in scikit-learn's PLSRegression."""
 
+    decomposes = False
     method: Literal["pls_regression"]
 
     def most_components(self, n_features: int, n_targets: int) -> int:

@@ -10,6 +10,8 @@ from crossmode.core.prediction.ridge_path import GRID_POINTS
 from crossmode.core.tiles import spans
 
 INTERPRETER_BYTES = 180 * 10**6
+# Up to so many operations in its largest product, a fit's time goes to the interpreter.
+BRIEF_OPERATIONS = 10**7
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,14 @@ class Footprint:
     n_targets: int
     inner_folds: bool = True
     working_bytes: int = 0  # what the hungriest method takes, beyond its training set
+    decomposes: bool = True  # some method needs the principal axes of X
+
+    @property
+    def fits_are_brief(self) -> bool:
+        """Whether all that follows a training set's decomposition is a run of small steps."""
+        side = min(self.n_rows, self.n_features)
+        small = GRID_POINTS * self.n_rows * side * self.n_targets <= BRIEF_OPERATIONS
+        return small and self.decomposes and not self.inner_folds and not self.working_bytes
 
     @property
     def shared_bytes(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.parallel import Work
 from crossmode.core.prediction.metrics import FEWEST_SCORED_ROWS, Metrics, score, squared_errors
 from crossmode.core.prediction.model import LinearModel, linear_model
-from crossmode.core.prediction.problem import Problem, Trial
+from crossmode.core.prediction.problem import PreparedSplit, Problem, Trial
 from crossmode.core.prediction.training import Fit, Method
 from crossmode.core.splits import Split
 from crossmode.core.statistics import paired_correlation
+
+# Threads that all take small steps would hand the interpreter over at each one, which is slow.
+_TURN = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +66,25 @@ def cross_validate(
 
 
 def _run(task: _Task, splits: Sequence[Split]) -> list[SplitOutcome | list[LinearModel]]:
-    return [_validate(task, s) if len(s.test) else _refit(task, s) for s in splits]
+    return [_fit(task, task.problem.prepare_split(split)) for split in splits]
 
 
-def _refit(task: _Task, everyone: Split) -> list[LinearModel]:
-    prepared = task.problem.prepare_split(everyone)
+def _fit(task: _Task, prepared: PreparedSplit) -> SplitOutcome | list[LinearModel]:
+    step = _validate if len(prepared.split.test) else _refit
+    if not task.problem.footprint.fits_are_brief:
+        return step(task, prepared)
+    _ = prepared.features.gram.spectrum
+    with _TURN:
+        return step(task, prepared)
+
+
+def _refit(task: _Task, prepared: PreparedSplit) -> list[LinearModel]:
     trial = prepared.with_targets(task.problem.y)
     return [linear_model(prepared, trial, method.fit(trial.training)) for method in task.methods]
 
 
-def _validate(task: _Task, split: Split) -> SplitOutcome:
-    problem = task.problem
-    prepared = problem.prepare_split(split)
+def _validate(task: _Task, prepared: PreparedSplit) -> SplitOutcome:
+    problem, split = task.problem, prepared.split
     trial = prepared.with_targets(problem.y)
     fits = [method.fit(trial.training) for method in task.methods]
     scores = [trial.test_scores(fit) for fit in fits]
