@@ -12,6 +12,8 @@ from crossmode.core.tiles import spans
 INTERPRETER_BYTES = 180 * 10**6
 # Up to so many operations in its largest product, a fit's time goes to the interpreter.
 BRIEF_OPERATIONS = 10**7
+# Past this size of X, preparing a training set outlasts any such fit.
+BRIEF_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Footprint:
         """Whether all that follows a training set's decomposition is a run of small steps."""
         side = min(self.n_rows, self.n_features)
         small = GRID_POINTS * self.n_rows * side * self.n_targets <= BRIEF_OPERATIONS
+        small &= self.n_rows * self.n_features <= BRIEF_CELLS
         return small and self.decomposes and not self.inner_folds and not self.working_bytes
 
     @property

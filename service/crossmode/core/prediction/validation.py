@@ -66,16 +66,16 @@ def cross_validate(
 
 
 def _run(task: _Task, splits: Sequence[Split]) -> list[SplitOutcome | list[LinearModel]]:
-    return [_fit(task, task.problem.prepare_split(split)) for split in splits]
+    if not task.problem.footprint.fits_are_brief:
+        return [_fit(task, task.problem.prepare_split(split)) for split in splits]
+    batch = [task.problem.prepare_split(split) for split in splits]
+    _ = [prepared.features.gram.spectrum for prepared in batch]
+    with _TURN:
+        return [_fit(task, prepared) for prepared in batch]
 
 
 def _fit(task: _Task, prepared: PreparedSplit) -> SplitOutcome | list[LinearModel]:
-    step = _validate if len(prepared.split.test) else _refit
-    if not task.problem.footprint.fits_are_brief:
-        return step(task, prepared)
-    _ = prepared.features.gram.spectrum
-    with _TURN:
-        return step(task, prepared)
+    return (_validate if len(prepared.split.test) else _refit)(task, prepared)
 
 
 def _refit(task: _Task, prepared: PreparedSplit) -> list[LinearModel]:
