@@ -77,7 +77,8 @@ def _pilot_fits(training: TrainingSet, alpha: float) -> tuple[Floats, Floats]:
     whole = training.principal.of_targets(y_axes)
     alpha = min(alpha, PILOT_PENALTY * whole.eigenvalues.mean())
     fits = [_fold_pilot(fold, alpha, y_axes) for fold in training.folds]
-    fits.append((whole.axes @ whole.ridge(alpha), whole.cross.T @ whole.ridge(alpha)))
+    ridge = whole.ridge(alpha)
+    fits.append((whole.axes @ ridge, whole.cross.T @ ridge))
     weights, fitted = zip(*fits, strict=True)
     return np.array(weights), np.array(fitted)
 

@@ -31,8 +31,9 @@ class Canonical:
             rank, alpha = self._tuned(training)
         principal = training.principal_for(alpha)
         y_axes = training.y_spectrum.axes
-        ridge = principal.ridge(alpha) @ y_axes
-        mixing = self._directions(training, (principal.cross @ y_axes).T @ ridge, max(rank, 1))
+        along = principal.of_targets(y_axes)
+        ridge = along.ridge(alpha)
+        mixing = self._directions(training, along.cross.T @ ridge, max(rank, 1))
         weights, y_weights = ridge @ mixing, y_axes @ mixing
         score_gram = weights.T @ (principal.eigenvalues[:, None] * weights)
         if self.readout == "regression":

@@ -49,9 +49,8 @@ class Fold(Regression):
         """
         overlap = (transposed(scores) @ scores) * (loadings @ transposed(loadings))
         match = ((transposed(scores) @ self.held_out_y) * loadings).sum(axis=-1)
-        changes = 2 * (np.vecdot(overlap, np.tri(overlap.shape[-1])) - match) - overlap.diagonal(
-            0, -1, -2
-        )
+        with_earlier = np.vecdot(overlap, np.tri(overlap.shape[-1]))
+        changes = 2 * (with_earlier - match) - overlap.diagonal(0, -1, -2)
         steps = np.zeros((*changes.shape[:-1], most + 1))
         steps[..., 0] = np.vdot(self.held_out_y, self.held_out_y)
         steps[..., 1 : changes.shape[-1] + 1] = changes[..., :most]
