@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossmode.analyses.associate.index_tables import read_indices
-from crossmode.analyses.associate.methods import METHODS
-from crossmode.analyses.associate.spec import AssociateSpec
+from crossmode.analyses.associate.spec import METHODS, AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import design_splits, independent_units
 from crossmode.core.arrays import Indices

@@ -1,26 +1,21 @@
-"""Each method's own fields and defaults, and the variant in `core` that it stands for."""
+"""From a spec to its variant in `core`, with the defaults that depend on the data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from crossmode.analyses.associate.contrasts import contrast_matrix
-from crossmode.analyses.associate.spec import AssociateSpec
+from crossmode.analyses.associate.spec import CELLS, METHODS, AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import independent_units
 from crossmode.core.association.cca import Canonical
 from crossmode.core.association.pca import Principal
-from crossmode.core.association.pls import Centring, Contrasts, Discriminant, Multiblock, Task
+from crossmode.core.association.pls import Centring, Contrasts, Task
 from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.variant import Variant
 from crossmode.data.blocks import Catalogue
 from crossmode.errors import InvalidInputError, listing
-
-CELLS = ("groups", "conditions")
-OWN_DRAWS = ("permutation_indices", "bootstrap_indices")
-HELD_OUT = ("cv", "cv_permutations")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,36 +27,41 @@ class Choice:
     component_names: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class Method:
-    choose: Callable[[AssociateSpec, Study, Catalogue], Choice]
-    needs: tuple[str, ...]
-    takes: tuple[str, ...]
+def choose(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
+    kind = METHODS[spec.method].variant
+    if issubclass(kind, Task):
+        return _task(spec, study)
+    if issubclass(kind, Contrasts):
+        return _contrasts(spec, study, catalogue)
+    if issubclass(kind, Canonical):
+        return _canonical(spec, study)
+    if issubclass(kind, Sparse):
+        return _sparse(spec, study)
+    if issubclass(kind, Principal):
+        return _principal(spec)
+    return Choice(_variant(spec), {})
 
 
-def _behaviour(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
-    return Choice(Variant(scale=spec.scale), {})
+def _variant(spec: AssociateSpec, **settled: Any) -> Variant:
+    kind = METHODS[spec.method].variant
+    given = spec.model_dump(include={field.name for field in fields(kind)}, exclude_none=True)
+    return kind(**given | settled)
 
 
-def _discriminant(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
-    return Choice(Discriminant(scale=spec.scale), {})
-
-
-def _principal(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
+def _principal(spec: AssociateSpec) -> Choice:
     if spec.test != "sequential":
         raise InvalidInputError(
             f"`pca` has no Y to permute, so it has no '{spec.test}' test. Remove `test`.", "test"
         )
-    return Choice(Principal(scale=spec.scale), {"cv": None})
+    return Choice(_variant(spec), {"cv": None})
 
 
-def _task(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
+def _task(spec: AssociateSpec, study: Study) -> Choice:
     centring = _centring(spec, study)
-    kind = Multiblock if spec.method == "multiblock_pls" else Task
     notices = []
     if spec.centring not in (None, centring):
         notices.append(f"With one condition, the centring is '{centring}', not '{spec.centring}'.")
-    return Choice(kind(scale=spec.scale, centring=centring), {"centring": centring}, tuple(notices))
+    return Choice(_variant(spec, centring=centring), {"centring": centring}, tuple(notices))
 
 
 def _centring(spec: AssociateSpec, study: Study) -> Centring:
@@ -86,11 +86,11 @@ def _centring(spec: AssociateSpec, study: Study) -> Centring:
 def _contrasts(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
     assert spec.contrasts is not None
     names, matrix = contrast_matrix(spec.contrasts, study, catalogue)
-    variant = Contrasts(scale=spec.scale, matrix=matrix, of_means=not study.y_names)
+    variant = _variant(spec, matrix=matrix, of_means=not study.y_names)
     return Choice(variant, {"components": spec.components or len(names)}, component_names=names)
 
 
-def _canonical(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
+def _canonical(spec: AssociateSpec, study: Study) -> Choice:
     n, p, q = study.subjects.n_subjects, study.x.shape[1], len(study.y_names)
     x_kept, y_kept, notices = spec.x_reduction, spec.y_reduction, []
     if spec.alpha is None and x_kept is None and p + min(q, y_kept or q) > n / 2:
@@ -112,49 +112,19 @@ def _canonical(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choic
             "Lower `x_reduction` or `y_reduction`, or give a positive `alpha` or `alpha_y`.",
             "x_reduction",
         )
-    variant = Canonical(
-        scale=spec.scale,
-        x_reduction=x_kept,
-        y_reduction=y_kept,
-        alpha=spec.alpha or 0,
-        alpha_y=spec.alpha_y or 0,
-    )
-    return Choice(variant, {"x_reduction": x_kept, "y_reduction": y_kept}, tuple(notices))
+    filled = {"x_reduction": x_kept, "y_reduction": y_kept}
+    return Choice(_variant(spec, **filled), filled, tuple(notices))
 
 
-def _sparse(spec: AssociateSpec, study: Study, catalogue: Catalogue) -> Choice:
+def _sparse(spec: AssociateSpec, study: Study) -> Choice:
     if spec.test != "sequential":
         raise InvalidInputError(
             f"`{spec.method}` is tested on held-out subjects, so it has no '{spec.test}' test. "
             "Remove `test`.",
             "test",
         )
-    variant = Sparse(
-        scale=spec.scale,
-        canonical=spec.method == "sparse_cca",
-        units=independent_units(study.subjects),
-        seed=spec.seed,
-        penalty=spec.penalty,
-        y_penalty=spec.y_penalty,
-    )
-    return Choice(variant, {})
-
-
-SPARSE = ("bootstrap_indices", "cv", *CELLS, "penalty", "y_penalty")
-REDUCTIONS = ("x_reduction", "y_reduction", "alpha", "alpha_y")
-USUAL = (*OWN_DRAWS, *HELD_OUT, "y")
-METHODS = {
-    "pls": Method(_behaviour, ("y",), (*USUAL, *CELLS)),
-    "seed_pls": Method(_behaviour, ("seeds",), (*OWN_DRAWS, *HELD_OUT, *CELLS)),
-    "task_pls": Method(_task, (), (*USUAL, *CELLS, "centring")),
-    "contrast_pls": Method(_contrasts, ("contrasts",), (*USUAL, *CELLS)),
-    "multiblock_pls": Method(_task, ("y",), (*USUAL, *CELLS, "centring")),
-    "pls_da": Method(_discriminant, (), (*USUAL, "groups")),
-    "cca": Method(_canonical, ("y",), (*USUAL, *REDUCTIONS)),
-    "sparse_pls": Method(_sparse, ("y",), SPARSE),
-    "sparse_cca": Method(_sparse, ("y",), SPARSE),
-    "pca": Method(_principal, (), ("bootstrap_indices", "y")),
-}
+    canonical, units = spec.method == "sparse_cca", independent_units(study.subjects)
+    return Choice(_variant(spec, canonical=canonical, units=units), {})
 
 
 def check_fields(spec: AssociateSpec) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from crossmode.analyses.analysis import Design
 from crossmode.analyses.associate import checks
 from crossmode.analyses.associate.inference import Planner
-from crossmode.analyses.associate.methods import METHODS, Choice, check_fields
+from crossmode.analyses.associate.methods import Choice, check_fields, choose
 from crossmode.analyses.associate.model import fitted_model
 from crossmode.analyses.associate.networks import NetworkBlocks, network_blocks
-from crossmode.analyses.associate.spec import AssociateSpec
-from crossmode.analyses.associate.study import WITHOUT_Y, Study
+from crossmode.analyses.associate.spec import METHODS, AssociateSpec
+from crossmode.analyses.associate.study import Study
 from crossmode.analyses.associate.tables import Tabulator
 from crossmode.analyses.result import Findings
 from crossmode.core.association.pipeline import (
@@ -39,7 +39,7 @@ def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits
     check_fields(spec)
     study = Study.of(spec, subjects)
     checks.check_confounds(spec, study)
-    choice = METHODS[spec.method].choose(spec, study, catalogue)
+    choice = choose(spec, study, catalogue)
     spec = spec.model_copy(update=choice.filled)
     checks.check_comparison(choice.variant, study)
     checks.check_small_x(choice.variant, study)
@@ -49,7 +49,7 @@ def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits
     inference = planner.inference(networks.block_of if networks else None)
     spec = spec.model_copy(update=planner.filled)
     notices = [*choice.notices, *planner.notices, *(networks.notices if networks else ())]
-    if spec.y and spec.method in WITHOUT_Y:
+    if spec.y and not METHODS[spec.method].reads_y:
         notices.append(f"`{spec.method}` has no Y, so `y` only decided which rows are used.")
     job = Job(spec, study, choice, inference, networks)
     return Design(spec, _memory_bytes(spec, study, choice.variant), notices, job.run)

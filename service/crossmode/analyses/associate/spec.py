@@ -1,24 +1,59 @@
-"""The spec of an association analysis."""
+"""The spec of an association analysis, and the methods that it can name."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
+from pydantic_core.core_schema import literal_schema
 
 from crossmode.analyses.spec import AnalysisSpec, CrossValidation
+from crossmode.core.association.cca import Canonical
+from crossmode.core.association.pca import Principal
+from crossmode.core.association.pls import Centring, Contrasts, Discriminant, Multiblock, Task
+from crossmode.core.association.sparse import Sparse
+from crossmode.core.association.variant import Variant
 from crossmode.data.blocks import DatasetReference, Label
 
-Method = Literal[
-    "pls",
-    "seed_pls",
-    "task_pls",
-    "contrast_pls",
-    "multiblock_pls",
-    "pls_da",
-    "cca",
-    "sparse_pls",
-    "sparse_cca",
-    "pca",
-]
+
+@dataclass(frozen=True)
+class Method:
+    # It is given those of the spec's fields that have the name of one of its own.
+    variant: type[Variant]
+    title: str
+    # Of the fields that only some methods have: those it may be given, and those it must be.
+    takes: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    # If not, `y` only decides which rows are used.
+    reads_y: bool = True
+
+
+CELLS = ("groups", "conditions")
+RESAMPLING = ("permutation_indices", "bootstrap_indices", "cv", "cv_permutations")
+PLS = (*RESAMPLING, *CELLS, "y")
+CCA = (*RESAMPLING, "x_reduction", "y_reduction", "alpha", "alpha_y")
+SPARSE = ("bootstrap_indices", "cv", *CELLS, "penalty", "y_penalty")
+METHODS = {
+    "pls": Method(Variant, "behavioural partial least squares", PLS, ("y",)),
+    "seed_pls": Method(Variant, "seed partial least squares", (*RESAMPLING, *CELLS), ("seeds",)),
+    "task_pls": Method(
+        Task, "mean-centred task partial least squares", (*PLS, "centring"), reads_y=False
+    ),
+    "contrast_pls": Method(Contrasts, "contrast partial least squares", PLS, ("contrasts",)),
+    "multiblock_pls": Method(
+        Multiblock, "multi-block partial least squares", (*PLS, "centring"), ("y",)
+    ),
+    "pls_da": Method(
+        Discriminant, "partial least squares discriminant analysis", (*RESAMPLING, "y", "groups")
+    ),
+    "cca": Method(Canonical, "canonical correlation analysis", CCA, ("y",)),
+    "sparse_pls": Method(Sparse, "sparse partial least squares", SPARSE, ("y",)),
+    "sparse_cca": Method(Sparse, "sparse canonical correlation analysis", SPARSE, ("y",)),
+    "pca": Method(
+        Principal, "principal component analysis", ("bootstrap_indices", "y"), reads_y=False
+    ),
+}
+
+MethodName = Annotated[str, GetPydanticSchema(lambda *_: literal_schema([*METHODS]))]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Penalty = Annotated[float, Field(ge=0)]
@@ -49,7 +84,7 @@ class AssociateSpec(AnalysisSpec):
     """Which modes of covariation are real, and which variables carry them?"""
 
     analysis: Literal["associate"]
-    method: Method = "pls"
+    method: MethodName = "pls"
     """Behaviour PLS, another member of the PLS family, CCA, or PCA of X alone."""
     groups: Label | None = None
     """Each subject's group. Groups and conditions make the cells of a PLS design."""
@@ -77,7 +112,7 @@ class AssociateSpec(AnalysisSpec):
     """How many times to fit two halves of the subjects and compare their saliences."""
     networks: NetworkTable | None = None
     """Average X's loadings within and between these networks."""
-    centring: Literal["within_group", "within_condition", "grand", "interaction"] | None = None
+    centring: Centring | None = None
     """What `task_pls` and `multiblock_pls` subtract from the cell means."""
     contrasts: dict[str, list[float]] | list[list[float]] | ContrastTable | None = None
     """For `contrast_pls`: a weight for each cell or, with `y`, for each score in each cell."""

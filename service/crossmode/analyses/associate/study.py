@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from crossmode.analyses.associate.cells import CellNames, checked_cells
-from crossmode.analyses.associate.spec import AssociateSpec
+from crossmode.analyses.associate.spec import METHODS, AssociateSpec
 from crossmode.core.arrays import Indices
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.sample import Sample
@@ -19,7 +19,6 @@ from crossmode.data.dataset import number_text
 from crossmode.data.subjects import Factor, Subjects
 from crossmode.errors import InvalidInputError, listing
 
-WITHOUT_Y = ("task_pls", "pca")
 MOST_CLASS_CODES = 30
 
 
@@ -39,7 +38,7 @@ class Study:
     def of(cls, spec: AssociateSpec, subjects: Subjects) -> Self:
         y, names, seeds, classes = subjects.y, subjects.inputs.y.terms, {}, None
         cell_names = CellNames({}) if spec.method == "pls_da" else CellNames.of(subjects)
-        if spec.method in WITHOUT_Y:
+        if not METHODS[spec.method].reads_y:
             y, names = y[:, :0], []
         elif spec.method == "pls_da":
             classes = _classes(subjects)
