@@ -30,8 +30,8 @@ METHODS: dict[str, Method] = {"ridge": Ridge(), "rrr": ReducedRank(whitening=Non
 
 def own_r2(method: Method, x: np.ndarray, y: np.ndarray, splits: list[Split]) -> float:
     problem = Problem.of(x, y).prepared(splits, Work())
-    outcomes = cross_validate(problem, splits, [method], Work()).outcomes
-    return float(HeldOut(problem, splits, outcomes, leave_one_out=False).summary("r2").mean())
+    validation = cross_validate(problem, splits, [method], Work())
+    return float(HeldOut(problem, splits, validation).summary("r2").mean())
 
 
 def cost_over_ridge(service: Service, x: np.ndarray, y: np.ndarray) -> float:

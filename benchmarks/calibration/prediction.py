@@ -98,7 +98,7 @@ def covers(world: World, seed: int) -> np.ndarray:
     )
     splits = shuffle_splits(problem.units, 8, 0.25, seed)
     validation = cross_validate(problem, splits, [Auto()], Work())
-    held_out, (model,) = HeldOut(problem, splits, validation.outcomes, False), validation.models
+    held_out, (model,) = HeldOut(problem, splits, validation), validation.models
     conformal = Conformal.of(held_out.observed, held_out.predicted[0], held_out.rows)
     z = model.standardised(everyone.x.select(new), everyone.confounds.take(new))
     widths, y = conformal.half_widths(0.9), everyone.y[new]

@@ -115,11 +115,13 @@ class _Job:
             problem, splits, methods, validating, [c.solver() for c in cells]
         )
         leave_one_out = bool(spec.cv and spec.cv.scheme == "leave_one_out")
-        held_out = HeldOut(problem, splits, validation.outcomes, leave_one_out)
+        held_out = HeldOut(problem, splits, validation, leave_one_out)
         results = tables.Results(subjects, [model.label for model in self.models], held_out)
         significance = None
         if self.permutations:
             significance = permutation_test(problem, splits, methods, self.permutations, permuting)
+        # Before the tables, which then reuse the memory that this frees.
+        models = stored_models(self.models, validation.models, subjects, held_out)
         found: dict[str, pa.Table | None] = {
             "overall": results.overall(significance),
             "summary": results.summary(significance),
@@ -139,7 +141,7 @@ class _Job:
             found["learning_curve"] = results.learning_curve(sizes, curve)
         return Findings(
             {name: table for name, table in found.items() if table is not None},
-            stored_models(self.models, validation.models, subjects, held_out),
+            models,
             notices.of_results(self.models, results),
         )
 

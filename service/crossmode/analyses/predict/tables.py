@@ -122,6 +122,8 @@ class Results:
         # The models' parts share these columns, which are most of the table.
         shared = tidy({"row": self.test_rows, "target": self.targets}, values)
         place, names = shared.column_names.index("observed") + 1, encoded(pa.array(self.names))
+        # This column grows with every prediction, and a byte is enough for it.
+        names = names.cast(pa.dictionary(pa.int8(), pa.string()))
         parts = [
             shared.add_column(place, "predicted", cells(predicted)).add_column(
                 0, "model", spread(names[number : number + 1], 1, len(shared))

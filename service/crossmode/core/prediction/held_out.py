@@ -16,7 +16,7 @@ from crossmode.core.prediction.metrics import (
     squared_errors,
 )
 from crossmode.core.prediction.problem import Problem
-from crossmode.core.prediction.validation import SplitOutcome
+from crossmode.core.prediction.validation import SplitOutcome, Validation
 from crossmode.core.splits import Split
 from crossmode.core.statistics import ratio
 
@@ -37,8 +37,12 @@ class Estimate:
 class HeldOut:
     problem: Problem
     splits: Sequence[Split]
-    outcomes: Sequence[SplitOutcome]
-    leave_one_out: bool
+    validation: Validation
+    leave_one_out: bool = False
+
+    @property
+    def outcomes(self) -> list[SplitOutcome]:
+        return self.validation.outcomes
 
     @cached_property
     def sizes(self) -> Indices:
@@ -61,10 +65,10 @@ class HeldOut:
     def observed(self) -> Floats:
         return self.problem.y[self.rows]
 
-    @cached_property
+    @property
     def predicted(self) -> Floats:
         """(methods, rows, q)."""
-        return np.concatenate([outcome.predicted for outcome in self.outcomes], axis=1)
+        return self.validation.predicted
 
     @cached_property
     def baseline(self) -> Floats:

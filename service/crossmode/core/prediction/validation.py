@@ -1,7 +1,8 @@
 """Cross-validate several methods on the same splits, and fit each on all rows beside them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from threading import Lock
 from typing import Any
 
@@ -25,7 +26,7 @@ class SplitOutcome:
     """Lists, and the first axis of `predicted` and of the metrics, run over the methods."""
 
     predicted: Floats  # (methods, test rows, q), in Y's units
-    baseline: Floats  # (test rows, q)
+    baseline: Floats  # (test rows, q), or (1, q) without confounds
     training_mean: Floats  # (q,)
     metrics: Metrics
     parameters: list[dict[str, Any]]
@@ -38,6 +39,7 @@ class SplitOutcome:
 @dataclass(frozen=True, eq=False)
 class Validation:
     outcomes: list[SplitOutcome]
+    predicted: Floats  # (methods, all test rows end to end, q): the outcomes hold views of it
     models: list[LinearModel]
 
 
@@ -58,11 +60,17 @@ def cross_validate(
     """`problem` is prepared. Of the methods in `sweep`, only the errors are kept."""
     batches = problem.batches([problem.everyone, *splits])
     task = _Task(problem, methods, sweep)
-    results = [each for batch in problem.footprint.map(work, _run, task, batches) for each in batch]
-    return Validation(
-        [result for result in results if isinstance(result, SplitOutcome)],
-        next(result for result in results if isinstance(result, list)),
-    )
+    shape = len(methods), sum(len(split.test) for split in splits), problem.y.shape[1]
+    predicted, outcomes, start = np.empty(shape), [], 0
+    for result in chain.from_iterable(problem.footprint.map(work, _run, task, batches)):
+        if isinstance(result, list):
+            models = result
+            continue
+        # Moved as they arrive, the predictions are never held twice.
+        place = predicted[:, start : (start := start + result.predicted.shape[1])]
+        place[...] = result.predicted
+        outcomes.append(replace(result, predicted=place))
+    return Validation(outcomes, predicted, models)
 
 
 def _run(task: _Task, splits: Sequence[Split]) -> list[SplitOutcome | list[LinearModel]]:
@@ -93,7 +101,7 @@ def _validate(task: _Task, prepared: PreparedSplit) -> SplitOutcome:
     confounded = bool(problem.confounds.values.size)
     return SplitOutcome(
         predicted=predicted,
-        baseline=baseline,
+        baseline=baseline if confounded else baseline[:1].copy(),
         training_mean=trial.coding.standardiser.mean,
         metrics=score(observed, predicted, baseline if confounded else None),
         parameters=[fit.parameters for fit in fits],
