@@ -63,7 +63,7 @@ class TiledMatrix:
     def of(cls, values: NDArray[Any]) -> Self:
         n_rows, n_columns = values.shape
         part = Part(np.asarray(values), np.arange(n_rows), np.arange(n_columns))
-        return cls([part], has_missing=bool(np.isnan(values).any()))
+        return cls([part], has_missing=bool(np.isnan(values.min(initial=0))))
 
     @property
     def shape(self) -> tuple[int, int]:

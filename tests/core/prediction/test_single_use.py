@@ -40,6 +40,16 @@ def test_a_single_fit_gives_the_textbook_coefficients(shape):
         np.testing.assert_allclose(found, solve(z, targets), atol=1e-8, err_msg=repr(method))
 
 
+@pytest.mark.parametrize("copies", [2, 3])
+def test_principal_components_of_equal_variance_are_all_found(copies):
+    block, _ = slow.study(90, 60, 3)
+    x = np.kron(np.eye(copies), block - block.mean(axis=0))
+    y = np.random.default_rng(0).normal(size=(len(x), 3))
+    z, targets = ((side - side.mean(axis=0)) / side.std(axis=0, ddof=1) for side in (x, y))
+    found = fit(Problem.of(x, y), PrincipalComponents(copies)).standardised_coefficients
+    np.testing.assert_allclose(found, slow.slow_pcr(z, targets, copies), atol=1e-8)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
     "flaw",

@@ -20,8 +20,6 @@ from crossmode.core.prediction.soft_ridge import (
     shared,
 )
 from crossmode.core.prediction.training import Fit, TrainingSet
-from crossmode.core.prediction.tuning import Fold
-from crossmode.core.tiles import ALL
 
 # The pilot fit's α is at most this many mean eigenvalues, so that it tells variables apart.
 PILOT_PENALTY = 3
@@ -76,23 +74,8 @@ def _pilot_fits(training: TrainingSet, alpha: float) -> tuple[Floats, Floats]:
     y_axes = training.y_spectrum.axes
     whole = training.principal.of_targets(y_axes)
     alpha = min(alpha, PILOT_PENALTY * whole.eigenvalues.mean())
-    fits = [_fold_pilot(fold, alpha, y_axes) for fold in training.folds]
+    fits = [fold.solved(alpha, y_axes) for fold in training.folds]
     ridge = whole.ridge(alpha)
     fits.append((whole.axes @ ridge, whole.cross.T @ ridge))
     weights, fitted = zip(*fits, strict=True)
     return np.array(weights), np.array(fitted)
-
-
-def _fold_pilot(fold: Fold, alpha: float, y_axes: Floats) -> tuple[Floats, Floats]:
-    n_held_out, side = fold.features.rows.shape
-    if n_held_out > side and not fold.gram.dual:
-        # For one α, solving takes a seventh of the time of an eigendecomposition.
-        cross = fold.cross @ y_axes
-        solved = np.linalg.solve(fold.gram.matrix + alpha * np.eye(side), cross)
-        return np.asarray(solved, dtype=np.float64), cross.T @ solved
-    ridge = fold.ridge(np.array([alpha]), y_axes)
-    weights = np.zeros((len(fold.whole.cross), y_axes.shape[1]))
-    # In the dual form, a fold's own axes have only its own rows.
-    rows = ALL if len(ridge.principal.axes) == len(weights) else fold.features.split.train
-    weights[rows] = ridge.principal.axes @ ridge.weights[0]
-    return weights, ridge.fitted[0]

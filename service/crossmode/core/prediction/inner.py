@@ -46,17 +46,16 @@ class InnerSplit(Split):
         return held_out + self.held_out_nuisance @ (self.held_out_nuisance.T @ held_out)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class _PrimalGram(Gram):
-    """`values` is the whole set's ZᵀZ."""
-
+    whole: Floats  # the whole set's ZᵀZ
     split: InnerSplit
-    rows: Floats
+    rows: Floats  # of Z, held out
 
     @property
     def tall(self) -> bool:
         """The held-out rows are larger than the matrix, which is then the cheaper to work with."""
-        return len(self.rows) > len(self.values)
+        return len(self.rows) > len(self.whole)
 
     @Lazy
     def matrix(self) -> Floats:
@@ -68,33 +67,32 @@ class _PrimalGram(Gram):
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if repeats > 1 or self.tall:
             return self.matrix @ weights
-        return self.values @ weights - self.rows.T @ self.split.refitted(self.rows @ weights)
+        return self.whole @ weights - self.rows.T @ self.split.refitted(self.rows @ weights)
 
     def _downdated(self, variables: slice | Indices) -> Floats:
         rows = self.rows[:, variables]
         block: Floats = rows.T @ rows
-        np.subtract(self.values[variables][:, variables], block, out=block)
+        np.subtract(self.whole[variables][:, variables], block, out=block)
         subtract_product(block, self.split.held_out_nuisance.T @ rows)
         return block
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class _DualGram(Gram):
-    """`values` is the whole set's ZZᵀ."""
-
+    whole: Floats  # the whole set's ZZᵀ
     split: InnerSplit
 
     @Lazy
     def matrix(self) -> Floats:
         train = self.split.train
-        return _projected(self.split.residualise(self.values[:, train])[train], self.split)
+        return _projected(self.split.residualise(self.whole[:, train])[train], self.split)
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if repeats > 1:
             return self.matrix @ weights
-        padded = np.zeros((len(self.values), *weights.shape[1:]))
+        padded = np.zeros((len(self.whole), *weights.shape[1:]))
         padded[self.split.train] = weights
-        return self.split.residualise(self.values @ padded)[self.split.train]
+        return self.split.residualise(self.whole @ padded)[self.split.train]
 
 
 def _projected(kernel: Floats, split: InnerSplit) -> Floats:
@@ -112,12 +110,15 @@ class InnerFeatures:
 
     @classmethod
     def of(cls, split: InnerSplit, whole: Gram, z: Standardised) -> Self:
-        fields = whole.matrix, whole.dual, len(split.train) - split.nuisance.shape[1], whole.lean
+        gram: Gram
+        dof, lean = len(split.train) - split.nuisance.shape[1], whole.lean
         if whole.dual:
             rows = _projected(whole.matrix[split.test][:, split.train], split)
-            return cls(split, _DualGram(*fields, split=split), whole, rows)
-        rows = z.read(split.test)
-        return cls(split, _PrimalGram(*fields, split=split, rows=rows), whole, rows)
+            gram = _DualGram(whole.matrix, split, dual=True, dof=dof, lean=lean)
+        else:
+            rows = z.read(split.test)
+            gram = _PrimalGram(whole.matrix, split, rows, dual=False, dof=dof, lean=lean)
+        return cls(split, gram, whole, rows)
 
     def scores(self, weights: Floats) -> Floats:
         """Of the held-out rows."""

@@ -14,7 +14,7 @@ from crossmode.core.prediction.direct import LARGEST_HELD_CELLS, dual_gram, prim
 from crossmode.core.prediction.downdating import Totals
 from crossmode.core.prediction.features import Features
 from crossmode.core.prediction.footprint import Footprint
-from crossmode.core.prediction.regression import Gram
+from crossmode.core.prediction.regression import FormedGram
 from crossmode.core.prediction.single_use import SingleUseGram
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.prediction.targets import TargetCoding
@@ -88,7 +88,7 @@ class Problem:
             z, matrix, raw_cross = self.totals.gram(split.train, basis, self.scale)
         else:
             z, matrix = primal_gram(x, basis, self.scale)
-        gram = Gram(matrix, dual, len(basis) - 1 - coding.rank, self.lean)
+        gram = FormedGram(matrix, dual=dual, dof=len(basis) - 1 - coding.rank, lean=self.lean)
         test = Standardised(test_x, test_basis, z.standardiser)
         units = self._tuning_units(split.train)
         features = Features(z, test, gram, test_kernel, units, self.seed, reused)
@@ -102,7 +102,7 @@ class Problem:
         coding = ConfoundCoding.fit(self.confounds)
         basis, dual = coding.basis(self.confounds), n_rows <= n_columns
         standardiser, held = Standardiser.fit_apply(self.x.read(), basis, self.scale, True)
-        gram = SingleUseGram(held.T if dual else held, dual, n_rows - 1 - coding.rank)
+        gram = SingleUseGram(held.T if dual else held, dual=dual, dof=n_rows - 1 - coding.rank)
         z = Standardised(self.x, basis, standardiser, held)
         test = Standardised(self.x.select(split.test), basis[:0], standardiser)
         features = Features(z, test, gram, None, self._tuning_units(split.train), self.seed)

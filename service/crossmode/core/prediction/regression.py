@@ -66,16 +66,18 @@ def leading_eigenpairs(matrices: Floats, count: int) -> tuple[Floats, Floats]:
     return values * real, vectors * real[..., None, :]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Gram:
-    values: Floats  # (d, d)
+    """Kinds differ in how they form the matrix, and in the products that they can do without it."""
+
     dual: bool
     dof: int  # the rows, less those that the intercept and the confounds use up
     lean: bool = False  # memory matters more than speed
 
     @Lazy
     def matrix(self) -> Floats:
-        return self.values
+        """(d, d)."""
+        raise NotImplementedError
 
     @Lazy
     def trace(self) -> float:
@@ -106,6 +108,15 @@ class Gram:
     def lowered(self, weights: Floats) -> Floats:
         """`a.T @ lowered(b)` is the inner product of the p-long weights that a and b stand for."""
         return self.times(weights) if self.dual else weights
+
+
+@dataclass(frozen=True, eq=False)
+class FormedGram(Gram):
+    formed: Floats
+
+    @Lazy
+    def matrix(self) -> Floats:
+        return self.formed
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,5 +164,5 @@ class Regression:
         n_rows, n_targets = self.y.shape
         if n_targets <= n_rows:
             return spectrum_of(self.y.T @ self.y, self.gram.dof)
-        dual = Gram(self.y @ self.y.T, True, self.gram.dof).spectrum
+        dual = FormedGram(self.y @ self.y.T, dual=True, dof=self.gram.dof).spectrum
         return Spectrum(dual.eigenvalues, self.y.T @ dual.axes)

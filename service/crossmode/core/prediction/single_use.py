@@ -1,5 +1,7 @@
 """A Gram matrix for one fit, of which no more is formed or decomposed than the method needs."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from crossmode.core.arrays import Floats
@@ -8,50 +10,54 @@ from crossmode.core.prediction.regression import Gram, Spectrum, spectrum_of
 
 # Below this side, a whole decomposition is as quick as a part of one.
 SMALLEST_SIDE = 100
+# So it is with fewer rows than these for each axis sought, or for each target solved for.
+ROWS_FOR_AN_AXIS = 10
+ROWS_FOR_A_TARGET = 5
 # Forming the matrix costs as much as one product through Z for this many of its rows.
 ROWS_FOR_A_PRODUCT = 40
 # As a share of the trace. A weaker penalty leaves a system too ill-conditioned to solve.
 WEAKEST_PENALTY = 1e-7
 
 
+@dataclass(frozen=True, eq=False)
 class SingleUseGram(Gram):
-    """`values` is Z in the primal form, and Zᵀ in the dual."""
+    factor: Floats  # Z in the primal form, and Zᵀ in the dual
 
     @Lazy
     def matrix(self) -> Floats:
-        return self.values.T @ self.values
+        return self.factor.T @ self.factor
 
     @Lazy
     def trace(self) -> float:
-        flat = self.values.ravel("K")
+        flat = self.factor.ravel("K")
         return float(flat @ flat)
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if "matrix" in vars(self) or repeats * ROWS_FOR_A_PRODUCT > len(weights):
             return self.matrix @ weights
-        return ((weights.T @ self.values.T) @ self.values).T
+        return ((weights.T @ self.factor.T) @ self.factor).T
 
     def leading(self, count: int) -> Spectrum:
-        from scipy.linalg import eigh
+        from scipy.sparse.linalg import eigsh
 
-        if not self._worth_a_part(count):
+        if not self._worth_a_part(count * ROWS_FOR_AN_AXIS) or not self.trace:
             return self.spectrum
-        wanted = len(self.matrix) - count, len(self.matrix) - 1
-        return self._within(eigh(self.matrix, subset_by_index=wanted, check_finite=False)[1])
+        return self._within(eigsh(self.matrix, count, which="LA", rng=0)[1])
 
     def for_ridge(self, alpha: float, cross: Floats) -> Spectrum:
         from scipy.linalg import cho_solve
 
-        if not self._worth_a_part(cross.shape[1]) or alpha <= WEAKEST_PENALTY * self.trace:
+        weak = alpha <= WEAKEST_PENALTY * self.trace
+        if not self._worth_a_part(cross.shape[1] * ROWS_FOR_A_TARGET) or weak:
             return self.spectrum
         penalised = self.matrix.copy()
         penalised.flat[:: len(penalised) + 1] += alpha
         upper = np.linalg.cholesky(penalised.T).T
         return self._within(np.linalg.qr(cho_solve((upper, False), cross, check_finite=False))[0])
 
-    def _worth_a_part(self, count: int) -> bool:
-        side = self.values.shape[1]
-        return "spectrum" not in vars(self) and side >= max(SMALLEST_SIDE, 5 * count)
+    def _worth_a_part(self, least_side: int) -> bool:
+        side = self.factor.shape[1]
+        return "spectrum" not in vars(self) and side >= max(SMALLEST_SIDE, least_side)
 
     def _within(self, basis: Floats) -> Spectrum:
         """The principal axes of Z within the span of these weights."""

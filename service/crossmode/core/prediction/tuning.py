@@ -9,6 +9,7 @@ from crossmode.core.prediction.features import Features
 from crossmode.core.prediction.fold_ridge import FoldRidge, by_decomposing, by_downdating
 from crossmode.core.prediction.inner import InnerFeatures
 from crossmode.core.prediction.regression import Regression, transposed
+from crossmode.core.tiles import ALL
 
 # Errors that differ by less than this share are tied, and the simpler model wins.
 TIE = 1e-9
@@ -35,6 +36,21 @@ class Fold(Regression):
         if self.reused or dear or alphas.min() <= WEAKEST_PENALTY * self.whole.gram.trace:
             return by_decomposing(self.features, self.principal, alphas, directions)
         return by_downdating(self.features, self.whole, alphas, directions)
+
+    def solved(self, alpha: float, directions: Floats) -> tuple[Floats, Floats]:
+        """For one α: W in the form of the whole set's weights (d, k), and YᵀZ W (k, k)."""
+        m, d = self.features.rows.shape
+        if m > d and not self.gram.dual:
+            # Solving takes a seventh of the time of an eigendecomposition.
+            cross = self.cross @ directions
+            weights = np.linalg.solve(self.gram.matrix + alpha * np.eye(d), cross).astype(float)
+            return weights, cross.T @ weights
+        ridge = self.ridge(np.array([alpha]), directions)
+        weights = np.zeros((len(self.whole.cross), directions.shape[1]))
+        # In the dual form, a fold's own axes have only its own rows.
+        rows = ALL if len(ridge.principal.axes) == len(weights) else self.features.split.train
+        weights[rows] = ridge.principal.axes @ ridge.weights[0]
+        return weights, ridge.fitted[0]
 
     def ridge_of_axes(self, alphas: Floats) -> FoldRidge:
         """For the principal axes of the fold's Y. A sweep asks for it again and again."""
