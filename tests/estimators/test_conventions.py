@@ -93,3 +93,17 @@ def test_the_same_subjects_in_another_order_are_refused():
     x, y = (pd.DataFrame(side, [f"s{row}" for row in range(60)]) for side in planted())
     with pytest.raises(InvalidInputError, match="`y` has the same ids as X in another order"):
         estimators.PLS().fit(x, y[::-1])
+
+
+@pytest.mark.parametrize("table", [np.asarray, lambda x: pd.DataFrame(x).add_prefix("x")])
+@pytest.mark.parametrize("targets", [0, slice(None)])
+def test_a_new_gap_takes_the_training_mean_and_infinity_is_refused(table, targets):
+    x, y = planted()
+    model = estimators.Ridge(alpha=3.0, scale=False).fit(table(x), y[:, targets])
+    new, filled = x[:5].copy(), x[:5].copy()
+    new[2, 1], filled[2, 1] = np.nan, x[:, 1].mean()
+    expected = linear_model.Ridge(alpha=3.0).fit(x, y[:, targets]).predict(filled)
+    assert model.predict(table(new)) == pytest.approx(expected)
+    new[2, 1] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        model.predict(table(new))

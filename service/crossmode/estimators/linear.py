@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, TransformerMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted, validate_data
 
 from crossmode.analyses.predict.checks import Shape, check_models
 from crossmode.analyses.predict.spec import Model
@@ -33,9 +33,6 @@ from crossmode.estimators.frames import (
 MODELS: TypeAdapter[Model] = TypeAdapter(Model)
 # Parameters of the whole job, as opposed to one of its models.
 JOB_PARAMETERS = ("scale", "rank_normal", "seed")
-# float32 is kept as it is, since tiles are read as float64.
-X_RULES = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
-Y_RULES = {"dtype": np.float64, "ensure_2d": False}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -58,8 +55,9 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         }
         spec = MODELS.validate_python({"method": self.method, **own})
         refuse_other_order(X, y=y, confounds=confounds, clusters=clusters)
-        rules = X_RULES | {"ensure_min_samples": 3}, Y_RULES
-        x, values = validate_data(self, X, y, validate_separately=rules)
+        validate_data(self, X, y, skip_check_array=True)
+        x = _matrix(X, ensure_all_finite="allow-nan", ensure_min_samples=3, estimator=self)
+        values = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y", estimator=self)
         if len(values) != len(x):
             raise InvalidInputError(f"X has {len(x):,} rows and y has {len(values):,}. Match them.")
         targets = values.reshape(len(x), -1)
@@ -77,12 +75,21 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         self._targets = 0 if flat else slice(None)
         self.coef_ = model.coefficients.T[self._targets]
         self.intercept_ = model.offsets()[0][self._targets]
+        self._affine = not (
+            inputs.confounds.variables or inputs.x.missing_codes or model.y_coding.normal
+        )
         return self
 
     def predict(self, X: ArrayLike, confounds: Any = None) -> Floats:
         """In y's own units, with the confounds' part."""
-        z = self.standardised(X, confounds)
-        return self.model_.predict(z)[:, self._targets]
+        x = self._features(X, confounds)
+        if self._affine:
+            with np.errstate(invalid="ignore"):
+                predicted: Floats = x @ self.coef_.T + self.intercept_
+            # A missing or infinite cell shows here, which spares a search of X.
+            if np.isfinite(predicted).all():
+                return predicted
+        return self.model_.predict(self._standardised(x, confounds))[:, self._targets]
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None, confounds: Any = None
@@ -95,11 +102,20 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         return float(r2_score(observed, predicted, sample_weight=sample_weight))
 
     def standardised(self, X: ArrayLike, confounds: Any) -> Standardised:
+        return self._standardised(self._features(X, confounds), confounds)
+
+    def _features(self, X: ArrayLike, confounds: Any) -> Floats:
         """A DataFrame's columns are matched by name, and any others it has are passed over."""
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         refuse_other_order(X, confounds=confounds)
-        columns = _named_columns(X, getattr(self, "feature_names_in_", None))
-        x = validate_data(self, columns, reset=False, **X_RULES)
+        if hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame):
+            return _matrix(_named_columns(X, self.feature_names_in_), ensure_all_finite=False)
+        x = _matrix(X, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return x
+
+    def _standardised(self, x: Floats, confounds: Any) -> Standardised:
+        assert_all_finite(x, allow_nan=True, input_name="X")
         if codes := self.inputs_.x.missing_codes:
             x = x.copy()
             for column, name in enumerate(self.inputs_.x.variables):
@@ -147,8 +163,17 @@ class LowRankRegressor(TransformerMixin, LinearRegressor):  # type: ignore[misc]
         return np.array([f"component_{number}" for number in numbers], dtype=object)
 
 
-def _named_columns(table: Any, names: Any) -> Any:
-    if names is None or not isinstance(table, pd.DataFrame) or np.array_equal(table.columns, names):
+def _matrix(table: Any, **rules: Any) -> Floats:
+    if isinstance(table, pd.DataFrame):
+        # scikit-learn would look at each column in turn, which takes longer than a wide fit.
+        table = table.to_numpy(np.float64, na_value=np.nan)
+    # float32 is kept as it is, since tiles are read as float64.
+    x: Floats = check_array(table, dtype=(np.float64, np.float32), input_name="X", **rules)
+    return x
+
+
+def _named_columns(table: pd.DataFrame, names: Any) -> pd.DataFrame:
+    if np.array_equal(table.columns, names):
         return table
     frame = table.rename(columns=str)
     if absent := pd.Index(names).difference(frame.columns, sort=False).to_list():
