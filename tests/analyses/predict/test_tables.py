@@ -75,6 +75,23 @@ def test_intervals_and_comparisons_use_the_corrected_resampled_t():
     assert result.tables["comparisons"]["target"].to_pylist() == ["y0", "y1", None]
 
 
+def test_shuffling_three_sites_many_times_leaves_two_degrees_of_freedom():
+    fields = {"others": {"site": list("abc") * 20}, "clusters": {"dataset": "o", "column": "site"}}
+    result = predict_job(*study(60, 5, 1), [RIDGE], cv={"splits": 50}, **fields)
+    r2 = column(result, "metrics", "r2")
+    margin = stats.t.ppf(0.975, 2) * r2.std(ddof=1) * np.sqrt(1 / 50 + 20 / 40)
+    np.testing.assert_allclose(column(result, "summary", "r2_low"), r2.mean() - margin)
+
+
+def test_a_model_that_ignores_x_has_no_pooled_r():
+    x, y = study(30, 8, 1)
+    null = {"name": "null", "method": "ridge", "alpha": 1e9}
+    result = predict_job(x, y, [null, RIDGE], cv={"scheme": "leave_one_out"})
+    predicted = column(result, "predictions", "predicted")[30:]
+    expected = pytest.approx(stats.pearsonr(y[:, 0], predicted)[0])
+    assert result.tables["summary"]["r"].to_pylist() == [None, expected]
+
+
 def test_leave_one_out_is_scored_on_the_pooled_predictions():
     x, y = study(25, 8, 2)
     model = {"method": "rrr", "rank": 2, "alpha": 5, "sweep": {"alpha": [5]}}

@@ -38,6 +38,11 @@ def of_results(models: Sequence[ModelSpec], results: Results) -> list[str]:
     outcomes = held_out.outcomes
     if held_out.pooled:
         notices.append("The summary scores the pooled predictions of all splits.")
+        if not held_out.confounded and (held_out.summary("r") < 0).any():
+            notices.append(
+                "Each training mean moves away from its test rows, which pulls a pooled r below 0 "
+                "where X tells little. That is no inverse relation."
+            )
     if len(unseen := np.unique(np.concatenate([outcome.unseen for outcome in outcomes]))):
         notices.append(
             f"In {sum(len(outcome.unseen) > 0 for outcome in outcomes)} split(s), {len(unseen)} "

@@ -1,7 +1,7 @@
 """All the test rows of a cross-validation, end to end, and their summary over splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,8 @@ from crossmode.core.splits import Split
 from crossmode.core.statistics import ratio
 
 CONFIDENCE = 0.95
+# Of the variance of the training means. Where X adds less, pooled predictions have no r.
+LEAST_ADDED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,8 @@ class HeldOut:
 
     @cached_property
     def baseline(self) -> Floats:
-        return np.concatenate([outcome.baseline for outcome in self.outcomes])
+        baselines = np.concatenate([outcome.baseline for outcome in self.outcomes])
+        return baselines if self.confounded else baselines.repeat(self.sizes, axis=0)
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -86,7 +89,13 @@ class HeldOut:
 
     @cached_property
     def pooled_metrics(self) -> Metrics:
-        return score(self.observed, self.predicted, self.baseline if self.confounded else None)
+        if self.confounded:
+            return score(self.observed, self.predicted, self.baseline)
+        metrics = score(self.observed, self.predicted)
+        # Each training mean moves away from its test rows, so by themselves they give r = −1.
+        added = np.square(self.predicted - self.baseline).mean(axis=1)
+        ignores_x = added < LEAST_ADDED_SHARE * self.baseline.var(axis=0)
+        return replace(metrics, r=np.where(ignores_x, np.nan, metrics.r))
 
     def summary(self, metric: str) -> Floats:
         """(methods, q)."""
@@ -132,7 +141,9 @@ class HeldOut:
 
         overlap = self.sizes.sum() / sum(len(split.train) for split in self.splits)
         count = (~np.isnan(values)).sum(axis=0)
-        mean, dof = defined_mean(values), np.maximum(count - 1, 1)
+        # However often a few clusters are shuffled, they tell no more than there are of them.
+        independent = np.minimum(count, self.problem.units.max() + 1)
+        mean, dof = defined_mean(values), np.maximum(independent - 1, 1)
         error = defined_spread(values) * np.sqrt(1 / np.maximum(count, 1) + overlap)
         distinct, inverse = np.unique(dof, return_inverse=True)
         margin = stdtrit(distinct, (1 + CONFIDENCE) / 2)[inverse].reshape(dof.shape) * error
