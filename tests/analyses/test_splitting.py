@@ -12,12 +12,12 @@ SITE, FAMILY, HALF = ({"dataset": "y", "column": name} for name in ("site", "fam
 BY_SITE = {"dataset": "y", "columns": ["site"]}
 
 
-def designed(cv, n=48, **spec):
+def designed(cv, n=48, roles=("test", "train", "train", "train"), **spec):
     rows = np.arange(n)
     y = {
         "site": [f"site{row // 12}" for row in rows],
         "family": rows // 2,
-        "half": ["train" if row % 4 else "test" for row in rows],
+        "half": [roles[row % 4] for row in rows],
     }
     spec = AnalysisSpec.model_validate({"analysis": "any", "x": {"dataset": "x"}, "cv": cv, **spec})
     data = catalogue_of({"x": dataset_of(np.zeros((n, 1))), "y": dataset_of(y)})
@@ -46,8 +46,11 @@ def test_the_outermost_cluster_is_held_out_unless_it_is_a_confound():
     assert any(len(set(split.test // 12)) > 1 for split in splits)
 
 
-def test_own_folds_named_train_and_test_make_one_split():
-    _, splits, subjects = designed({"folds": HALF})
+@pytest.mark.parametrize(
+    ("train", "test"), [("train", "test"), ("Training", "Validation"), ("discovery", "replication")]
+)
+def test_own_folds_named_for_two_roles_make_one_split(train, test):
+    _, splits, subjects = designed({"folds": HALF}, roles=[test, train, train, train])
     table = splits_table(splits, subjects).to_pydict()
     assert table["role"] == ["test", "train", "train", "train"] * 12
     assert set(table["split"]) == {1}
@@ -59,6 +62,7 @@ def test_own_folds_named_train_and_test_make_one_split():
         ({"scheme": "leave_one_out"}, {"clusters": SITE, "confounds": BY_SITE}, "held out whole"),
         ({"folds": SITE}, {"confounds": BY_SITE}, "held out whole"),
         ({"folds": HALF}, {"clusters": FAMILY}, "would leak"),
+        ({"folds": HALF}, {"roles": ["train", "train", "val", "test"]}, "its own validation sets"),
         ({"scheme": "kfold", "splits": 5}, {"clusters": SITE}, "Too few clusters: 4"),
         ({"scheme": "kfold", "test_fraction": 0.2}, {}, "does not take 'test_fraction'"),
         ({"splits": 10**9}, {}, "past the limit"),

@@ -15,6 +15,8 @@ from crossmode.limits import Limits
 MANY_SUBJECTS = 5_000
 # Beyond those that the intercept and the confounds use up.
 FEWEST_FREE_ROWS = 3
+TRAINING_NAMES = {"train", "training", "discovery"}
+TEST_NAMES = {"test", "testing", "val", "valid", "validation", "holdout", "replication"}
 SETTINGS = {
     "shuffle": {"splits", "test_fraction", "stratify"},
     "kfold": {"splits", "repeats", "stratify"},
@@ -156,9 +158,17 @@ def _own_folds(folds: Factor, units: Indices, subjects: Subjects) -> list[Split]
             "cv.folds",
         )
     names = [level.casefold() for level in folds.levels]
-    if sorted(names) == ["test", "train"]:
-        return [Split.holding_out(folds.codes == names.index("test"))]
-    return leave_one_out(folds.codes)
+    trains, tests = ([name in roles for name in names] for roles in (TRAINING_NAMES, TEST_NAMES))
+    if not any(trains):
+        return leave_one_out(folds.codes)
+    if len(names) > 2 or not any(tests):
+        raise InvalidInputError(
+            f"'{folds.name}' has the values {listing(folds.levels)}. Give either 'train' and "
+            "'test', or folds that are each tested in turn. Tuning makes its own validation sets "
+            "from the training rows.",
+            "cv.folds",
+        )
+    return [Split.holding_out(folds.codes == tests.index(True))]
 
 
 def _refuse_too_many(count: int, subjects: Subjects, limits: Limits) -> None:
