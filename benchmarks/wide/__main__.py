@@ -12,14 +12,15 @@ from pathlib import Path
 from benchmarks.harness import Service, median_seconds, running_service, settled_seconds
 from benchmarks.wide import SHAPES, floors, peers
 from benchmarks.wide.cases import cases
-from benchmarks.wide.interfaces import interface_calls
+from benchmarks.wide.interfaces import interface_rows
 
 MOST_FLOORS = 5
+TINY = (30, 4, 2)
 
 
 def analyses(analysis: str, service: Service, wanted: list[str]) -> None:
     floor, peer = getattr(floors, analysis), getattr(peers, analysis)
-    fixed = median_seconds(partial(service.run, cases("predict", service, (30, 4, 2))["ols"]))
+    fixed = median_seconds(partial(service.run, cases("predict", service, TINY)["ols"]))
     print(f"Seconds (times the floor; speed over the peer). The fixed cost is {fixed:.3f} s.")
     for shape in [name for name in SHAPES if name in wanted] or SHAPES:
         specs = cases(analysis, service, SHAPES[shape])
@@ -33,10 +34,13 @@ def analyses(analysis: str, service: Service, wanted: list[str]) -> None:
 
 
 def interfaces(service: Service, wanted: list[str]) -> None:
-    for shape in wanted or SHAPES:
-        with tempfile.TemporaryDirectory() as folder:
-            for name, call in interface_calls(service, Path(folder), *SHAPES[shape]):
-                print(f"{shape}\t{name}\t{settled_seconds(call):.3f}", flush=True)
+    print("Seconds, and those of the peer. The tiny shape gives the fixed costs.")
+    for name, shape in {"tiny": TINY, **SHAPES}.items():
+        if name in wanted or not wanted:
+            with tempfile.TemporaryDirectory() as folder:
+                for row in interface_rows(service, Path(folder), *shape):
+                    cell = f"{settled_seconds(row.call):.3f} / {row.peer_seconds:.3f}"
+                    print(f"{name}\t{row.name}\t{cell}", flush=True)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def _shared_seconds(call: Callable[[], object]) -> float:
 
 
 @cache
-def _fit_seconds(method: str, n: int, p: int, q: int) -> float:
+def fit_seconds(method: str, n: int, p: int, q: int) -> float:
     x, y = planted(n, p, q)
     return _shared_seconds(lambda: _fit(method)(scale(x), scale(y)))
 
@@ -63,9 +63,7 @@ def predict(case: str, n: int, p: int, q: int) -> float:
     """scikit-learn. `auto`, `cca` and the options are set beside its nearest thing to `rrr`."""
     method = case if case in ("ols", "ridge", "pls", "pls_regression", "pcr") else "rrr"
     draws = 1 + PREDICT_PERMUTATIONS * (case == "permutations")
-    return (
-        SPLITS * draws * sum(_fit_seconds(method, size, p, q) for size in training_sizes(case, n))
-    )
+    return SPLITS * draws * sum(fit_seconds(method, size, p, q) for size in training_sizes(case, n))
 
 
 def associate(case: str, n: int, p: int, q: int) -> float:
