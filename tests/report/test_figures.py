@@ -37,6 +37,7 @@ def filled_rows(axes):
         ("pls", "components scores held-out loadings-1 networks-1 edges-1"),
         ("cca", "components scores held-out loadings-1 slices-1"),
         ("pls untested", "components scores loadings-1 signals-1"),
+        ("pls on surfaces", "components scores loadings-1 structures-1"),
         ("task_pls", "components scores design-scores held-out loadings-1"),
     ],
 )
@@ -92,6 +93,17 @@ def test_slices_put_the_subjects_right_on_the_right_whatever_the_files_orientati
     axial = np.abs(panels["z = 0"].images[0].get_array()).mean(axis=0)
     assert (axial > 0.5).tolist() == [False] * 5 + [True] * 3
     assert np.abs(panels["x = 10"].images[0].get_array()).min() > 0.5
+
+
+def test_surfaces_show_each_vertex_in_its_structures_row_and_colour_the_planted_ones():
+    (axes,) = drawn("pls on surfaces", "structures-1")
+    grey, *coloured = (line.get_xydata() for line in axes.lines if line.get_marker() == "o")
+    found = np.vstack(coloured)
+    assert row_names(axes) == ["CortexLeft", "CortexRight"]
+    assert len(grey) + len(found) == 40
+    # The lower half of the second row holds the last ten vertices.
+    assert (np.abs(found[found[:, 1] > 1, 0]) > 0.6).tolist() == [True] * 10
+    assert np.abs(grey[:, 0]).max() < 0.4
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,14 @@ def test_only_the_planted_scores_are_marked_as_predicted():
     assert "no such evidence for luck" in finding_of("predict").paragraphs[0]
 
 
+def test_a_strong_effect_that_two_folds_cannot_show_is_not_called_weak():
+    result = run_job(predict(y=["memory"], cv={"scheme": "kfold", "splits": 2}), **datasets())
+    (row,), finding = result.tables["summary"].to_pylist(), reporter_of(result).finding(result)
+    assert row["r2_low"] < 0 < 0.3 < row["r2"]
+    assert f"an R² of up to {row['r2_high']:.2f} fits" in finding.paragraphs[-1]
+    assert "weak" not in finding.paragraphs[-1]
+
+
 def test_only_the_planted_variables_are_said_to_carry_a_component():
     text = finding_of("pls").paragraphs[0]
     assert "3 of 36 connections, 1 of 6 network averages and 2 of 3 Y variables" in text

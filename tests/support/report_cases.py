@@ -5,7 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from crossmode.data.geometry import Grid, Signals, Voxels, infer_geometry, voxel_names, with_times
+from crossmode.data.geometry import (
+    Grid,
+    Signals,
+    Vertices,
+    Voxels,
+    infer_geometry,
+    voxel_names,
+    with_times,
+)
 from tests.support.studies import dataset_of, run_job, subject_ids
 
 N = 90
@@ -69,6 +77,11 @@ def datasets():
         ),
         "awkward": dataset_of(awkward | {"<b>$g$</b>": AWKWARD * (N // len(AWKWARD))}),
         "awkward_x": dataset_of({f"{name}.": trait + noise() for name in AWKWARD}),
+        "surfaces": _with_geometry(
+            [f"Cortex{side}_{vertex}" for side in ("Left", "Right") for vertex in range(1, 21)],
+            carrying(np.arange(40) >= 30),
+            Vertices(structures={"CortexLeft": 21, "CortexRight": 21}),
+        ),
     }
 
 
@@ -138,6 +151,7 @@ SPECS = {
         **TASK,
     ),
     "sparse_pls": associate("regions", method="sparse_pls", bootstraps=10, penalty=0.3),
+    "pls on surfaces": associate("surfaces", cv=None),
     "pls awkward": associate("awkward_x") | HOSTILE,
 }
 

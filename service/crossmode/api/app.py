@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from crossmode.analyses.associate.methods import METHODS
+from crossmode.analyses.associate.spec import METHODS
 from crossmode.api import datasets, health, imports, jobs, metrics, models, predictions, reports
 from crossmode.api.observing import Observed
 from crossmode.api.problems import Problem, answer_errors_with_problems

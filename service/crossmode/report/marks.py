@@ -122,14 +122,17 @@ def groups_of(labels: Sequence[str | None]) -> dict[str, Mask]:
     return {level: filled == level for level in levels}
 
 
+def crowd(count: int, n_panels: int = 1) -> dict[str, Any]:
+    """The style of a panel's points, which shrink as they grow in number."""
+    size, dense = np.clip(45 / np.sqrt(count + 1), 1, 4), count * n_panels > MOST_VECTOR_POINTS
+    return {"ms": float(size), "mew": 0, "alpha": 0.7, "rasterized": dense}
+
+
 def scatter(axes: Axes, x: Floats, y: Floats, groups: dict[str, Mask], n_panels: int) -> None:
-    size = float(np.clip(45 / np.sqrt(len(x) + 1), 1, 4))
-    dense = len(x) * n_panels > MOST_VECTOR_POINTS
     # In a crowd, groups take turns, or the last one would cover the others.
     turns = min(8, 1 + len(x) // 250) if 1 < len(groups) < 8 else 1
     for turn, (place, rows) in product(range(turns), enumerate(groups.values())):
-        style = series_style(place)
-        style.update(ms=size, mew=0, alpha=0.7, rasterized=dense)
+        style = series_style(place) | crowd(len(x), n_panels)
         axes.plot(x[rows][turn::turns], y[rows][turn::turns], linestyle="", **style)
     axes.locator_params(nbins=4)
 

@@ -1,8 +1,6 @@
 """Shaped weights as a file. A place without a weight is empty in CSV, and 0 in an image."""
 
 import gzip
-import io
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +20,7 @@ from crossmode.data.geometry import (
     Voxels,
 )
 from crossmode.data.shapes import shaped
+from crossmode.report.archive import zip_bytes
 from crossmode.report.table_files import csv_bytes
 
 CIFTI_INTENTS = {
@@ -111,8 +110,5 @@ def _gifti(values: NDArray[Any], structures: dict[str, int]) -> ShapedFile:
         ).to_bytes()
     if len(files) == 1:
         return ShapedFile(".func.gii", "application/octet-stream", *files.values())
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
-    return ShapedFile(".zip", "application/zip", packed.getvalue())
+    packed = zip_bytes((name, [content]) for name, content in files.items())
+    return ShapedFile(".zip", "application/zip", b"".join(packed))

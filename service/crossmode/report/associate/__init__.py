@@ -1,18 +1,18 @@
 """The report of an `associate` job."""
 
+from crossmode.analyses.associate.spec import METHODS
 from crossmode.analyses.result import Result
 from crossmode.report.associate import figures, loadings, maps
 from crossmode.report.associate.evidence import Evidence
 from crossmode.report.associate.findings import finding
-from crossmode.report.associate.methods import METHODS, methods
+from crossmode.report.associate.methods import methods
 from crossmode.report.parts import Chart
 
 __all__ = ["charts", "finding", "methods", "title"]
 
 
 def title(result: Result) -> str:
-    name = METHODS[Evidence(result).spec.method][0]
-    return name[0].upper() + name[1:]
+    return METHODS[Evidence(result).spec.method].title.capitalize()
 
 
 def charts(result: Result) -> list[Chart]:

@@ -1,28 +1,35 @@
-"""One component's X loadings in the shape of the input: a matrix, image slices or time courses."""
+"""One component's X loadings in the shape of the input: a matrix, slices, surfaces or traces."""
 
+import re
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from crossmode.core.arrays import Floats
 from crossmode.data.geometry import Edges, Geometry, Parcels, Signals, Voxels
 from crossmode.data.ids import natural_order
-from crossmode.data.shapes import RegionMatrix, Traces, Volume, shaped
+from crossmode.data.shapes import Places, RegionMatrix, Traces, Volume, shaped
 from crossmode.report import marks
-from crossmode.report.associate.evidence import Evidence
+from crossmode.report.associate.evidence import Evidence, discoveries
 from crossmode.report.parts import Chart
 from crossmode.report.rows import Row
 from crossmode.report.wording import sentences, short, when
 
 MOST_SLICES = 6
 NO_NETWORK = "(no network)"
+STRONGEST_TIME = "The time point with the strongest loadings is shown."
+# What follows the structure in `CortexLeft_120`, `ThalamusLeft_49_52_30` and `LH_Vis_1`.
+POSITION = re.compile(r"(_\d+)+$")
 
 
 def charts(evidence: Evidence, row: Row) -> list[Chart]:
-    """Surface data have none, since their files hold no mesh to draw on."""
     match geometry := evidence.result.geometry:
+        case None:
+            return []
         case Edges():
             ordered = when(_networks(evidence, geometry), ", with the regions ordered by network")
             name, title = "edges", "the loading of each connection"
@@ -35,13 +42,22 @@ def charts(evidence: Evidence, row: Row) -> list[Chart]:
                 "Slices at equal steps along each axis, with no threshold. Where both sides show, "
                 "the subject’s left is on the left. Positions are in millimetres, and grey "
                 "places have no value.",
-                when(geometry.times, "The time point with the strongest loadings is shown."),
+                when(geometry.times, STRONGEST_TIME),
             )
         case Signals():
             name, title = "signals", "loadings over time"
             caption = "Every channel and time point is shown, with no threshold."
         case _:
-            return []
+            name, title = "structures", "loadings by brain structure"
+            caption = sentences(
+                "Each dot is a vertex, voxel or parcel. Within a row they follow the file’s order "
+                "from the top down, which is no anatomical position.",
+                when(
+                    evidence.rows("x_weights", component=row["component"]).has("q_value"),
+                    "Coloured dots pass their test at a false discovery rate of 5%.",
+                ),
+                when(geometry.times, STRONGEST_TIME),
+            )
     return [
         Chart(
             f"{name}-{row['component']}",
@@ -65,13 +81,16 @@ def _networks(evidence: Evidence, geometry: Edges) -> dict[str, str]:
 
 def _draw(evidence: Evidence, geometry: Geometry, component: int, figure: Figure) -> None:
     weights = evidence.rows("x_weights", component=component)
-    match shaped(geometry, weights.values("variable"), weights.numbers("loading")):
+    variables = weights.values("variable")
+    match shaped(geometry, variables, weights.numbers("loading")):
         case RegionMatrix() as matrix if isinstance(geometry, Edges):
             _matrix(matrix, _networks(evidence, geometry), figure)
         case Volume() as volume:
             _slices(volume, figure)
         case Traces() as traces:
             _traces(traces, figure)
+        case Places() as places:
+            _structures(places, shaped(geometry, variables, discoveries(weights)).values, figure)
 
 
 def _matrix(matrix: RegionMatrix, networks: dict[str, str], figure: Figure) -> None:
@@ -106,14 +125,39 @@ def _apart(centres: Floats, length: int) -> Floats:
     return np.asarray(starts + steps)
 
 
+def _strongest_time(values: NDArray[Any], figure: Figure) -> int:
+    """Along the last axis. The figure's title names it, if there was a choice."""
+    time = int(np.nansum(np.square(values).reshape(-1, values.shape[-1]), axis=0).argmax())
+    if values.shape[-1] > 1:
+        figure.suptitle(f"Time point {time}, counting from 0", fontsize=8)
+    return time
+
+
+def _structures(places: Places, passed: NDArray[Any], figure: Figure) -> None:
+    """These files hold no mesh to draw on, so each structure is unrolled into a row."""
+    time = _strongest_time(places.values, figure)
+    known = np.flatnonzero(~np.isnan(places.values[:, time]))
+    loadings, found = places.values[known, time], passed[known, time] == 1
+    structures = marks.groups_of([POSITION.sub("", places.names[place]) for place in known])
+    heights = np.zeros(len(known))
+    for lane, members in enumerate(structures.values()):
+        heights[members] = lane + np.linspace(-0.42, 0.42, members.sum() + 2)[1:-1]
+    (axes,) = marks.panels(figure, 1, 1, min(2 + 0.3 * len(structures), 8), 5.6)
+    marks.name_rows(axes, len(structures), list(structures))
+    colours = np.select([~found, loadings > 0], [marks.GREY, marks.RED], marks.BLUE)
+    for colour in (marks.GREY, marks.RED, marks.BLUE):
+        chosen = colours == colour
+        axes.plot(loadings[chosen], heights[chosen], "o", c=colour, **marks.crowd(len(known)))
+    marks.zero_line(axes)
+    axes.set_xlabel("Loading")
+
+
 def _slices(volume: Volume, figure: Figure) -> None:
     from nibabel import orientations
 
     values = volume.values
     if values.ndim == 4:
-        time = int(np.nansum(np.square(values), axis=(0, 1, 2)).argmax())
-        values = values[..., time]
-        figure.suptitle(f"Time point {time}, counting from 0", fontsize=8)
+        values = values[..., _strongest_time(values, figure)]
     turn = orientations.io_orientation(volume.affine)
     affine = volume.affine @ orientations.inv_ornt_aff(turn, values.shape)
     upright: Floats = orientations.apply_orientation(values, turn)

@@ -1,6 +1,7 @@
 """The methods paragraph of an `associate` job, from the spec that it ran with."""
 
 from crossmode.analyses.associate import Spec
+from crossmode.analyses.associate.spec import METHODS
 from crossmode.analyses.result import Result
 from crossmode.data.blocks import as_list
 from crossmode.report import study
@@ -8,19 +9,13 @@ from crossmode.report.associate.evidence import Evidence
 from crossmode.report.citations import Work
 from crossmode.report.wording import counted, names, sentences, series, short, when
 
-PLS = [Work.MCINTOSH, Work.KRISHNAN]
-# What each method is, and its sources.
-METHODS: dict[str, tuple[str, list[Work]]] = {
-    "pls": ("behavioural partial least squares", PLS),
-    "seed_pls": ("seed partial least squares", PLS),
-    "task_pls": ("mean-centred task partial least squares", PLS),
-    "contrast_pls": ("contrast partial least squares", PLS),
-    "multiblock_pls": ("multi-block partial least squares", [Work.KRISHNAN]),
-    "pls_da": ("partial least squares discriminant analysis", []),
-    "cca": ("canonical correlation analysis", [Work.HOTELLING]),
-    "sparse_pls": ("sparse partial least squares", [Work.WITTEN]),
-    "sparse_cca": ("sparse canonical correlation analysis", []),
-    "pca": ("principal component analysis", []),
+SOURCES = {
+    **dict.fromkeys(
+        ("pls", "seed_pls", "task_pls", "contrast_pls"), f"{Work.MCINTOSH}; {Work.KRISHNAN}"
+    ),
+    "multiblock_pls": Work.KRISHNAN,
+    "cca": Work.HOTELLING,
+    "sparse_pls": Work.WITTEN,
 }
 CENTRINGS = {
     "within_group": "each group’s mean over conditions",
@@ -33,8 +28,8 @@ CENTRINGS = {
 def methods(result: Result) -> str:
     evidence = Evidence(result)
     spec = evidence.spec
-    what, sources = METHODS[spec.method]
-    cited = when(sources, f" ({'; '.join(map(str, sources))})")
+    what, source = METHODS[spec.method].title, SOURCES.get(spec.method)
+    cited = when(source, f" ({source})")
     y = _other_side(evidence)
     return sentences(
         f"We applied {what}{cited} to {study.measurements(result, evidence.n_variables)} (X)"

@@ -22,6 +22,7 @@ from crossmode.report.wording import (
 )
 
 MOST_LISTED = 15
+WEAK_R2 = 0.1
 
 
 def finding(result: Result) -> Finding:
@@ -190,8 +191,16 @@ def _reading(evidence: Evidence, verdict: Verdict) -> str:
             f"R² is the share of the variance{left} that the model explains in held-out subjects; "
             "at 0 or below, it does no better than their mean.",
         ),
-        MAY_BE_MISSED if verdict == "none" else None,
+        when(verdict == "none", _left_open(evidence)),
     )
+
+
+def _left_open(evidence: Evidence) -> str:
+    """With few subjects or splits, "no evidence" can hide a large effect."""
+    most = max((row["r2_high"] or 0 for row in evidence.scores), default=0)
+    if most < WEAK_R2:
+        return MAY_BE_MISSED
+    return f"That does not rule out an effect: an R² of up to {number(most)} fits these results."
 
 
 def _score_table(evidence: Evidence) -> Listing | None:
