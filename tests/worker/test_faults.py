@@ -3,6 +3,7 @@ import shutil
 import signal
 
 import psutil
+import psycopg
 
 from tests.support.child_work import is_alive
 from tests.support.service import eventually
@@ -90,3 +91,18 @@ def test_sigterm_hands_a_job_back_and_results_outlive_a_restart(launch):
     job = api.job(job_id, wait=100)
     assert (job["status"], job["attempt"]) == ("failed", 2)
     assert "more than 0.2 seconds" in job["error"]
+
+
+def test_a_job_waits_out_a_full_postgres_for_longer_than_its_attempts_last(launch, postgres):
+    url = postgres.new_database()
+    server = launch.serve(database_url=url, lease_seconds=2, max_attempts=2)
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute(
+            """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN RAISE disk_full; END';
+               CREATE TRIGGER no_room BEFORE INSERT ON chunks EXECUTE FUNCTION refuse()"""
+        )
+        job_id = server.client.submit(Study.uploaded(server.client).spec())
+        eventually(lambda: len(server.logged(job_id=job_id, outcome="postponed")) >= 2)
+        database.execute("DROP TRIGGER no_room ON chunks")
+    assert server.client.job(job_id, wait=100)["status"] == "succeeded"

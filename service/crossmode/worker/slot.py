@@ -23,6 +23,8 @@ from crossmode.worker.tasks import perform
 PROGRESS_SECONDS = 0.5
 # How long a child keeps a large job's memory for another on the same X, to spare it fresh pages.
 WARM_SECONDS = 10
+# Attempts that a full disk or an outage may spoil before they count against the job.
+PATIENT_ATTEMPTS = 10
 ATTEMPT_OVER = "attempt"
 
 
@@ -85,7 +87,10 @@ class Slot:
             queue.hand_back(self.store, claim, None if blameless else setback)
             return "died"
         except (UnavailableError, DiskFullError) as error:
-            queue.hand_back(self.store, claim, error.detail, delay=self.settings.lease_seconds)
+            # The pause doubles, since a result that can never fit fills the disk at each try.
+            delay = self.settings.lease_seconds * 2 ** min(claim.attempt - 1, PATIENT_ATTEMPTS)
+            patient = claim.attempt <= PATIENT_ATTEMPTS
+            queue.hand_back(self.store, claim, None if patient else error.detail, delay)
             return "postponed"
         except OverMemoryError as limit:
             reason = _over(limit, "Select fewer columns", "CROSSMODE_MAX_JOB_MEMORY_BYTES")
