@@ -10,6 +10,11 @@ from crossmode.faults import faults_in, summary
     [
         ({"x": "d"}, "x: It should be an object or a list, but is 'd'."),
         ({"seed": "a"}, "seed: It should be a valid integer, but is 'a'."),
+        ({"models": []}, "models: It is empty. Give at least one item, or leave the field out."),
+        (
+            {"models": [{"method": "cca", "alpha": 1e300}]},
+            "models.0.alpha: It should be at most 1e+100, but is 1e+300.",
+        ),
         ({"x": {}}, "x.dataset: This is required."),
         (
             {"analysis": "Predict"},

@@ -77,6 +77,10 @@ def _own_sentence(error: Mapping[str, Any]) -> str | None:
             return "This is required." if error["loc"] or context else "The body is empty."
         case "extra_forbidden":
             return "There is no such field here. Check its spelling, or remove it."
+        case "too_short" if context["min_length"] == 1:
+            return "It is empty. Give at least one item, or leave the field out."
+        case "less_than_equal" if isinstance(context["le"], float):
+            return f"It should be at most {context['le']:g}, but is {repr(error['input'])[:80]}."
         case "value_error":
             return f"{str(context['error']).rstrip('.')}."
         case "union_tag_invalid":

@@ -187,6 +187,13 @@ def test_a_misspelt_filter_or_a_made_up_cursor_is_refused_and_not_ignored(server
             assert (answer.status_code, said in answer.json()["detail"]) == (422, True)
 
 
+def test_a_table_or_a_map_is_not_sent_whole_when_an_unknown_parameter_asks_for_a_part(api, study):
+    job = api.run(study.spec())
+    for query, takes in {"tables/summary?model=rrr": "'format'", "weights?q=0.05": "'fdr'"}.items():
+        answer = api.get(f"/v1/jobs/{job['id']}/{query}")
+        assert (answer.status_code, takes in answer.json()["detail"]) == (422, True)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_spec_as_windows_saves_it_is_read(api, study, encoding):
     body = json.dumps(study.spec(name="Gedächtnis"), ensure_ascii=False).encode(encoding)

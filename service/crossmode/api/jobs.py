@@ -162,14 +162,7 @@ def list_jobs(
 ) -> Page[Job]:
     with service.store.reading() as connection:
         rows, following = page(
-            connection,
-            schema.jobs,
-            project,
-            *jobs.using(schema.jobs.c.id, dataset),
-            limit=limit,
-            cursor=cursor,
-            status=status,
-            kind=kind,
+            connection, schema.jobs, project, limit, cursor, dataset, status=status, kind=kind
         )
         items = [Job(**row) for row in jobs.with_models(connection, rows)]
     return Page[Job](items=items, next_cursor=following)

@@ -8,7 +8,7 @@ from fastapi import Query
 from crossmode.api.access import Reader
 from crossmode.api.routing import Answer, Cursor, Limit, Page, resource_router
 from crossmode.api.service import Served
-from crossmode.store import jobs, schema
+from crossmode.store import schema
 from crossmode.store.resources import page
 
 router = resource_router("/v1/metrics", "metrics")
@@ -44,17 +44,9 @@ def list_metrics(
     cursor: Cursor = None,
 ) -> Page[Metric]:
     """How well each model of each prediction job did on each target."""
+    wanted = {"job_id": job, "model": model, "method": method, "target": target}
     with service.store.reading() as connection:
         rows, following = page(
-            connection,
-            schema.metrics,
-            project,
-            *jobs.using(schema.metrics.c.job_id, dataset),
-            limit=limit,
-            cursor=cursor,
-            job_id=job,
-            model=model,
-            method=method,
-            target=target,
+            connection, schema.metrics, project, limit, cursor, dataset, **wanted
         )
     return Page[Metric](items=[Metric(**row) for row in rows], next_cursor=following)

@@ -15,7 +15,7 @@ from crossmode.api.problems import documented
 from crossmode.api.routing import Answer, Cursor, Limit, Page, resource_router
 from crossmode.api.service import Served
 from crossmode.api.tables import TABLE_RESPONSES, Wanted, attachment
-from crossmode.store import jobs, models, results, schema
+from crossmode.store import models, results, schema
 from crossmode.store.resources import page
 from crossmode.worker import exports
 
@@ -58,14 +58,7 @@ def list_models(
 ) -> Page[ModelSummary]:
     with service.store.reading() as connection:
         rows, following = page(
-            connection,
-            schema.models,
-            project,
-            *jobs.using(schema.models.c.job_id, dataset),
-            limit=limit,
-            cursor=cursor,
-            job_id=job,
-            method=method,
+            connection, schema.models, project, limit, cursor, dataset, job_id=job, method=method
         )
     return Page[ModelSummary](items=[ModelSummary(**row) for row in rows], next_cursor=following)
 

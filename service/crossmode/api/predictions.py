@@ -70,7 +70,7 @@ def list_predictions(
 ) -> Page[Prediction]:
     with service.store.reading() as connection:
         rows, following = page(
-            connection, schema.predictions, project, limit=limit, cursor=cursor, model_id=model
+            connection, schema.predictions, project, limit, cursor, model_id=model
         )
     return Page[Prediction](items=[Prediction(**row) for row in rows], next_cursor=following)
 

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from crossmode.api.access import refuse_other_sites
@@ -39,11 +40,12 @@ class Answer(BaseModel):
     )
 
 
-class Page(Answer, Generic[Item]):
-    items: list[Item]
-    """Newest first."""
-    next_cursor: str | None
-    """Pass it as `cursor` to get the next page. Null on the last one."""
+# For each `Page[…]`, pydantic would look for docstrings in the source around that expression.
+class Page(Answer, Generic[Item], use_attribute_docstrings=False):
+    items: list[Item] = Field(description="Newest first.")
+    next_cursor: str | None = Field(
+        description="Pass it as `cursor` to get the next page. Null on the last one."
+    )
 
 
 def resource_router(prefix: str, tag: str) -> APIRouter:
@@ -56,22 +58,27 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        parameters = [parameter.alias for parameter in self.dependant.query_params]
+        parameters = _query_parameters(self.dependant)
 
         async def guarded(request: Request) -> Response:
             refuse_other_sites(request)
-            if "cursor" in parameters:
-                _refuse_unknown_filters(request, parameters)
+            if parameters and request.method == "GET":
+                _refuse_unknown(request, parameters)
             return await handle(JsonRequest(request.scope, request.receive))
 
         return guarded
 
 
-def _refuse_unknown_filters(request: Request, known: list[str]) -> None:
-    """A list that ignored a misspelt filter would pass everything off as its matches."""
+def _query_parameters(dependant: Dependant) -> list[str]:
+    inherited = [name for each in dependant.dependencies for name in _query_parameters(each)]
+    return [*(parameter.alias for parameter in dependant.query_params), *inherited]
+
+
+def _refuse_unknown(request: Request, known: list[str]) -> None:
+    """If a misspelt filter or threshold were ignored, the whole would pass for the part."""
     if unknown := [name for name in request.query_params if name not in known]:
         raise InvalidInputError(
-            f"This list has no parameter {listing(unknown)}. It takes {listing(known)}."
+            f"This call has no parameter {listing(unknown)}. It takes {listing(known)}."
         )
 
 

@@ -1,12 +1,12 @@
 """Reading, counting and deleting jobs."""
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from crossmode.store import garbage
 from crossmode.store.database import Store
 from crossmode.store.queue import STATUSES, cancel
 from crossmode.store.resources import Record, find
-from crossmode.store.schema import job_inputs, jobs, models, now, predictions
+from crossmode.store.schema import jobs, models, now, predictions
 
 
 def read_job(store: Store, project: str, job_id: str) -> Record:
@@ -24,13 +24,6 @@ def with_models(connection: Connection, found: list[Record]) -> list[Record]:
         ):
             by_job[job_id].append({"id": model_id, "name": name})
     return [job | {"models": by_job[job["id"]]} for job in found]
-
-
-def using(job_id: ColumnElement[str], dataset_id: str | None) -> list[ColumnElement[bool]]:
-    """The condition that a job has read this dataset, if one is named."""
-    if dataset_id is None:
-        return []
-    return [job_id.in_(select(job_inputs.c.job_id).filter_by(dataset_id=dataset_id))]
 
 
 def delete_job(store: Store, project: str, job_id: str) -> None:

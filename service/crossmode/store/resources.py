@@ -4,9 +4,10 @@ import secrets
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import Connection, Table, select
 
 from crossmode.errors import NotFoundError, listing
+from crossmode.store.schema import job_inputs
 
 Record = dict[str, Any]
 
@@ -34,14 +35,17 @@ def page(
     connection: Connection,
     table: Table,
     project: str,
-    *conditions: ColumnElement[bool],
     limit: int,
-    cursor: str | None = None,
+    cursor: str | None,
+    dataset: str | None = None,
     **wanted: str | None,
 ) -> tuple[list[Record], str | None]:
     """The newest rows after the cursor that have the wanted values, and the next cursor."""
-    query = select(table).where(table.c.project == project, *conditions)
+    query = select(table).where(table.c.project == project)
     query = query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
+    if dataset is not None:
+        users = select(job_inputs.c.job_id).filter_by(dataset_id=dataset)
+        query = query.where(table.c.get("job_id", table.c.id).in_(users))
     if cursor:
         query = query.where(table.c.id < cursor)
     found = connection.execute(query.order_by(table.c.id.desc()).limit(limit + 1))
