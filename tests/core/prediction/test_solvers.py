@@ -96,6 +96,14 @@ def test_rrr_of_full_rank_is_ridge(whitening, alpha):
     )
 
 
+def test_far_more_targets_than_features_match_the_slow_versions():
+    (x, y), split = study(80, 6, 20), last_quarter(80)
+    trial = trial_of(x, y, split)
+    for method, solve in pairs(3, 20.0):
+        expected = slow_predict(solve, x, y, split)
+        np.testing.assert_allclose(trial.predict(method), expected, atol=1e-8, err_msg=str(method))
+
+
 def test_more_targets_than_rows_match_the_slow_versions():
     x, y = study(24, 10, 40)
     split = last_quarter(24)

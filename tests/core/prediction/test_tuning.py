@@ -87,14 +87,16 @@ def test_a_folds_ridge_equals_refitting_even_where_it_lacks_a_site(seed):
         np.testing.assert_allclose(
             ridge.predicted[:, others], held_out[others] @ weights, atol=1e-9
         )
-        np.testing.assert_allclose(ridge.fitted, t.T @ z @ weights, atol=1e-9)
+        np.testing.assert_allclose(
+            ridge.principal.cross.T @ ridge.weights, t.T @ z @ weights, atol=1e-9
+        )
         np.testing.assert_allclose(
             ridge.score_gram(targets), (z @ weights).mT @ z @ weights, atol=1e-9
         )
 
 
 @pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize("p", [10, 70])
+@pytest.mark.parametrize(("p", "q"), [(10, 5), (70, 5), (5, 12)])
 @pytest.mark.parametrize(
     ("method", "solve"),
     [
@@ -106,9 +108,9 @@ def test_a_folds_ridge_equals_refitting_even_where_it_lacks_a_site(seed):
         (PartialSvd(), lambda z, t, k: slow.slow_read_out(z, t, slow.slow_pls_weights(z, t, k))),
     ],
 )
-def test_the_tuned_rank_has_the_least_error_on_the_inner_folds(method, solve, p):
+def test_the_tuned_rank_has_the_least_error_on_the_inner_folds(method, solve, p, q):
     for seed in range(3):
-        training = trial_of(*study(60, p, 5, seed, noise=2), last_quarter(60)).training
+        training = trial_of(*study(60, p, q, seed, noise=2), last_quarter(60)).training
         masks = [np.isin(np.arange(45), split.test) for split in training.features.inner_splits]
         errors = [
             sum(

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.components import Readout, component_fit, orthonormaliser
-from crossmode.core.prediction.regression import (
-    Regression,
-    leading_eigenpairs,
-    transposed,
+from crossmode.core.prediction.components import (
+    Readout,
+    component_fit,
+    fitted_directions,
+    orthonormaliser,
 )
+from crossmode.core.prediction.regression import Regression, transposed
 from crossmode.core.prediction.ridge_path import penalty_grid
 from crossmode.core.prediction.training import Fit, TrainingSet
 from crossmode.core.prediction.tuning import Fold, first_best
@@ -33,7 +34,7 @@ class Canonical:
         y_axes = training.y_spectrum.axes
         along = principal.of_targets(y_axes)
         ridge = along.ridge(alpha)
-        mixing = self._directions(training, along.cross.T @ ridge, max(rank, 1))
+        mixing = self._directions(training, along.cross, ridge, max(rank, 1))
         weights, y_weights = ridge @ mixing, y_axes @ mixing
         score_gram = weights.T @ (principal.eigenvalues[:, None] * weights)
         if self.readout == "regression":
@@ -61,14 +62,16 @@ class Canonical:
         share, mean = ledoit_wolf(regression)
         return mean * share / max(1 - share, 0.01)
 
-    def _directions(self, regression: Regression, fitted: Floats, rank: int) -> Floats:
-        """V along Y's axes (…, l, k), from YᵀZ W along those axes (…, l, l). U is W V."""
+    def _directions(
+        self, regression: Regression, cross: Floats, weights: Floats, rank: int
+    ) -> Floats:
+        """V along Y's axes (…, l, k), from ZᵀY and W along those axes. U is W V."""
         roots = (regression.y_spectrum.eigenvalues + self._y_penalty(regression)) ** -0.5
-        return roots[:, None] * leading_eigenpairs(roots[:, None] * fitted * roots, rank)[1]
+        return roots[:, None] * fitted_directions(cross, weights, roots, rank)
 
     def _tuned(self, training: TrainingSet) -> tuple[int, float]:
         alphas = penalty_grid(training)[1::2] if self.alpha is None else np.array([self.alpha])
-        most = self.rank or max(len(training.y_spectrum.eigenvalues), 1)
+        most = self.rank or training.most_components
         errors = np.sum([self._errors(fold, alphas, most) for fold in training.folds], axis=0)
         least = self.rank or 0
         rank, penalty = first_best(errors.T[least:])
@@ -76,8 +79,8 @@ class Canonical:
 
     def _errors(self, fold: Fold, alphas: Floats, most: int) -> Floats:
         ridge = fold.ridge_of_axes(alphas)
-        fitted = ridge.fitted
-        mixing = self._directions(fold, fitted, most)
+        cross = ridge.principal.cross
+        mixing = self._directions(fold, cross, ridge.weights, most)
         mixing = mixing @ orthonormaliser(ridge.score_gram(mixing))
-        loadings = transposed(mixing) @ fitted @ fold.y_spectrum.axes.T
+        loadings = transposed(ridge.weights @ mixing) @ (cross @ fold.y_spectrum.axes.T)
         return fold.errors_by_rank(ridge.predicted @ mixing, loadings, most)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.regression import Principal, transposed
+from crossmode.core.prediction.regression import Principal, leading_eigenpairs, transposed
 from crossmode.core.prediction.training import Fit, Modes, TrainingSet
 from crossmode.core.statistics import ratio
 
@@ -52,6 +52,20 @@ def scored_fit(
         fit.parameters | {"rank": min(rank, int(kept.sum()))},
         Modes(y_weights, np.minimum(correlations, 1)),
     )
+
+
+def fitted_directions(cross: Floats, weights: Floats, roots: Floats, rank: int) -> Floats:
+    """H (…, l, k), the leading eigenvectors of Γ^½ YᵀZ W Γ^½.
+
+    ZᵀY is (r, l), W is (…, r, l), and the diagonal of Γ^½ is (…, l).
+    """
+    left, right = transposed(cross * roots[..., None, :]), weights * roots[..., None, :]
+    if not 0 < 2 * len(cross) < cross.shape[1]:
+        return leading_eigenpairs(left @ right, rank)[1]
+    # With far more targets than features, they lie in a much smaller space.
+    span, left = np.linalg.qr(left)
+    directions: Floats = span @ leading_eigenpairs(left @ (right @ span), rank)[1]
+    return directions
 
 
 def orthonormaliser(score_gram: Floats) -> Floats:

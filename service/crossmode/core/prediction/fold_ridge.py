@@ -22,12 +22,6 @@ class FoldRidge:
     # (a, m, k): the held-out rows' scores, if the axes' eigenvalues count those rows.
     removed: Floats | None = None
 
-    @property
-    def fitted(self) -> Floats:
-        """(a, k, k): YᵀZ W."""
-        fitted = self.principal.cross.T @ self.weights
-        return (fitted + transposed(fitted)) / 2
-
     def score_gram(self, mixing: Floats) -> Floats:
         """TᵀT on the fold's training rows, for the scores T = Z W `mixing`."""
         weights = self.weights @ mixing

@@ -40,7 +40,7 @@ class PartialSvd:
 
 def _svd(regression: Regression, rank: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Unit-length U and V, and for the scores T = ZU, TᵀT and TᵀY."""
-    gram, y_axes = regression.gram, regression.y_spectrum.axes
+    gram, y_axes = regression.gram, regression.related_axes
     cross = regression.cross @ y_axes
     lowered = gram.lowered(cross)
     squares, directions = leading_eigenpairs(cross.T @ lowered, rank)
@@ -52,7 +52,7 @@ def _svd(regression: Regression, rank: int) -> tuple[Floats, Floats, Floats, Flo
 
 
 def _tuned_svd_rank(training: TrainingSet) -> int:
-    most = max(len(training.y_spectrum.eigenvalues), 1)
+    most = training.most_components
     errors = np.zeros(most + 1)
     for fold in training.folds:
         weights, _, score_gram, score_cross = _svd(fold, most)
@@ -83,7 +83,7 @@ def deflate(
 
     This is the second kernel algorithm of Dayal and MacGregor (1997): only ZᵀY is deflated.
     """
-    gram, y_axes = regression.gram, regression.y_spectrum.axes
+    gram, y_axes = regression.gram, regression.related_axes
     # YᵀZ, so that the long side is the one that numpy's inner loops run along.
     cross = y_axes.T @ regression.cross.T
     times, side = partial(gram.times, repeats=expected * (1 + gram.dual)), cross.shape[1]

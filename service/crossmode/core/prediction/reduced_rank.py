@@ -9,12 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.prediction.components import component_fit
-from crossmode.core.prediction.regression import (
-    Principal,
-    leading_eigenpairs,
-    transposed,
-)
+from crossmode.core.prediction.components import component_fit, fitted_directions
+from crossmode.core.prediction.regression import Principal, transposed
 from crossmode.core.prediction.training import Fit, TrainingSet
 from crossmode.core.prediction.tuning import Fold, first_best
 from crossmode.core.prediction.whitening import Whitening, whitening_roots
@@ -51,7 +47,7 @@ class ReducedRank:
     def _tuned(self, training: TrainingSet, alpha: float) -> tuple[int, Whitening, float]:
         alphas = alpha * PENALTY_FRACTIONS if self.alpha is None else np.array([alpha])
         whitenings = TUNED_WHITENINGS if self.whitening is None else (self.whitening,)
-        most = self.rank or max(len(training.y_spectrum.eigenvalues), 1)
+        most = self.rank or training.most_components
         errors = np.sum(
             [_errors(fold, alphas, whitenings, most) for fold in training.folds], axis=0
         )
@@ -68,14 +64,15 @@ def _factors(
     principal = principal.of_targets(y_axes)
     ridge = principal.ridge(alpha)
     roots = whitening_roots(training, whitening)
-    mixing, loadings = _directions(principal.cross.T @ ridge, roots, y_axes, rank)
+    mixing, loadings = _directions(principal.cross, ridge, roots, y_axes, rank)
     return ridge @ mixing, y_axes @ mixing, loadings
 
 
-def _directions(fitted: Floats, roots: Floats, y_axes: Floats, rank: int) -> tuple[Floats, Floats]:
-    """Γ^½ H (…, l, k) and A (…, k, q), from YᵀZ W (…, l, l) and Γ^½ (…, l) along Y's l axes."""
-    roots = roots[..., None]
-    _, directions = leading_eigenpairs(roots * fitted * transposed(roots), rank)
+def _directions(
+    cross: Floats, weights: Floats, roots: Floats, y_axes: Floats, rank: int
+) -> tuple[Floats, Floats]:
+    """Γ^½ H (…, l, k) and A (…, k, q), from ZᵀY, W and Γ^½ along Y's l axes."""
+    directions, roots = fitted_directions(cross, weights, roots, rank), roots[..., None]
     return roots * directions, transposed(y_axes @ ratio(directions, roots, 0))
 
 
@@ -83,5 +80,6 @@ def _errors(fold: Fold, alphas: Floats, whitenings: Sequence[Whitening], most: i
     """(whitenings, alphas, most + 1)."""
     ridge = fold.ridge_of_axes(alphas)
     roots = np.array([[whitening_roots(fold, whitening)] for whitening in whitenings])
-    mixing, loadings = _directions(ridge.fitted, roots, fold.y_spectrum.axes, most)
+    y_axes = fold.y_spectrum.axes
+    mixing, loadings = _directions(ridge.principal.cross, ridge.weights, roots, y_axes, most)
     return fold.errors_by_rank(ridge.predicted @ mixing, loadings, most)

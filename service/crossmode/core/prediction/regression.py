@@ -166,3 +166,14 @@ class Regression:
             return spectrum_of(self.y.T @ self.y, self.gram.dof)
         dual = FormedGram(self.y @ self.y.T, dual=True, dof=self.gram.dof).spectrum
         return Spectrum(dual.eigenvalues, self.y.T @ dual.axes)
+
+    @property
+    def most_components(self) -> int:
+        return max(min(len(self.y_spectrum.eigenvalues), len(self.cross)), 1)
+
+    @Lazy
+    def related_axes(self) -> Floats:
+        """Orthonormal directions of Y, (q, l), outside of which nothing covaries with Z."""
+        if 2 * len(self.cross) < self.y.shape[1]:
+            return np.asarray(np.linalg.qr(self.cross.T)[0], dtype=np.float64)
+        return self.y_spectrum.axes

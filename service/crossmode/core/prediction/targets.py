@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats
+from crossmode.core.prediction.inner import UNSEEN
 from crossmode.core.standardise import Standardiser
+from crossmode.core.statistics import ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,23 @@ def filled(y: Floats, basis: Floats) -> Floats:
     if not basis.size or not (gaps := np.isnan(y)).any():
         return y
     for target in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
-        seen = ~gaps[:, target]
-        design, values = basis - basis[seen].mean(axis=0), y[seen, target]
-        effects = np.linalg.lstsq(design[seen], values - values.mean(), rcond=1e-9)[0]
-        y[~seen, target] = values.mean() + design[~seen] @ effects
+        lacking, values = gaps[:, target], y[:, target]
+        mean, count = values[~lacking].mean(), np.count_nonzero(~lacking)
+        # The basis is orthonormal and centred, so its few rows that lack the score tell the rest.
+        rows = basis[lacking]
+        centre = -rows.sum(axis=0) / count
+        cross = basis.T @ np.where(lacking, 0, values - mean)
+        effects = _solved_without(np.vstack([rows, count**0.5 * centre]), cross)
+        values[lacking] = mean + (rows - centre) @ effects
     return y
+
+
+def _solved_without(rows: Floats, cross: Floats) -> Floats:
+    """(I − rowsᵀ rows)⁺ cross, from the smaller of the two Gram matrices of `rows`."""
+    dual = len(rows) < len(cross)
+    lost, axes = np.linalg.eigh(rows @ rows.T if dual else rows.T @ rows)
+    inverse = ratio(np.ones(1), (1 - lost) * (1 - lost > UNSEEN), 0)
+    if dual:
+        axes = rows.T @ axes
+        return cross + axes @ (inverse * (cross @ axes))
+    return axes @ (inverse * (cross @ axes))

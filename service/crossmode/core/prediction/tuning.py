@@ -50,7 +50,7 @@ class Fold(Regression):
         # In the dual form, a fold's own axes have only its own rows.
         rows = ALL if len(ridge.principal.axes) == len(weights) else self.features.split.train
         weights[rows] = ridge.principal.axes @ ridge.weights[0]
-        return weights, ridge.fitted[0]
+        return weights, ridge.principal.cross.T @ ridge.weights[0]
 
     def ridge_of_axes(self, alphas: Floats) -> FoldRidge:
         """For the principal axes of the fold's Y. A sweep asks for it again and again."""
