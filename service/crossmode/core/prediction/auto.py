@@ -34,12 +34,12 @@ class Auto:
             return Fit(np.zeros_like(training.cross), training.gram.dual, composition=nothing)
         path = path_of_rows(training.ridge_path, training, training.features)
         pilots, fitted = _pilot_fits(training, float(path.best(path.errors().sum(axis=1))))
-        dense, observed = _dense(SoftRidge(training, path), fitted), path.residuals[0]
-        residuals = [observed - each.predicted for each in dense.values()]
-        error = min(float(np.vdot(each, each)) for each in residuals)
+        dense, observed = _dense(SoftRidge(training, path), fitted), path.residuals[0].copy()
+        del path  # It may be a copy, as large as all the candidates together.
+        predictions = [each.predicted for each in dense.values()]
+        error = min(float(np.square(observed - each).sum()) for each in predictions)
         sparse = list(eliminate(training, pilots, observed, error))
-        residuals += [observed - each.predicted for each in sparse]
-        blend = Blend.of(np.array(residuals), y_axes)
+        blend = Blend.of(observed, predictions + [each.predicted for each in sparse], y_axes)
         along = sum(blend.part(place, each.weights) for place, each in enumerate(dense.values()))
         weights = training.in_features(principal.axes @ along, principal.dual)
         for place, each in enumerate(sparse, len(dense)):

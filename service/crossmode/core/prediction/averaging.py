@@ -1,5 +1,6 @@
 """Weigh candidates by their held-out errors, in place of picking one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
@@ -9,6 +10,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.prediction.regression import transposed
+from crossmode.core.tiles import spans
 
 # Each pair of rows enters cross-validation twice, once in each one's training set.
 EVIDENCE = 0.5
@@ -16,6 +18,7 @@ EVIDENCE = 0.5
 NO_SIGNAL = 0.1
 RIDGE_ALONE = 0.5
 MIXTURE_PARTS = 3
+BATCH_CELLS = 2**18
 
 
 def log_likelihoods(errors: Floats, n_rows: float) -> Floats:
@@ -54,9 +57,16 @@ class Blend:
     axes: Floats  # (q, r)
 
     @classmethod
-    def of(cls, residuals: Floats, axes: Floats) -> Self:
-        by_target = np.ascontiguousarray(residuals.transpose(2, 0, 1))
-        return cls(stack(by_target), stack(np.tensordot(axes.T, by_target, 1)), axes)
+    def of(cls, observed: Floats, predictions: Sequence[Floats], axes: Floats) -> Self:
+        """From the held-out Y (m, q), and each candidate's predictions of it."""
+        (n_rows, n_targets), count = observed.shape, len(predictions)
+        by_target, by_axis = (np.zeros((side, count, count)) for side in axes.shape)
+        for rows in spans(n_rows, 1 + BATCH_CELLS // (count * n_targets)):
+            residuals = np.stack([(observed[rows] - each[rows]).T for each in predictions], axis=1)
+            by_target += residuals @ transposed(residuals)
+            residuals = np.tensordot(axes.T, residuals, 1)
+            by_axis += residuals @ transposed(residuals)
+        return cls(stack(by_target, n_rows), stack(by_axis, n_rows), axes)
 
     def part(self, candidate: int, weights: Floats) -> Floats:
         """What a candidate with these weights (…, q) adds to the average."""
@@ -74,15 +84,15 @@ class Blend:
         return shares
 
 
-def stack(residuals: Floats) -> Floats:
-    """Weights (candidates, q) from held-out residuals (q, candidates, m).
+def stack(residual_products: Floats, n_rows: int) -> Floats:
+    """Weights (candidates, q) from the held-out residuals' (q, candidates, candidates).
 
     They are the posterior mean over all mixtures of three candidates in equal parts. The
     first candidate is the null model, and the second ridge.
     """
-    n_targets, n_candidates, n_rows = residuals.shape
+    n_targets, n_candidates, _ = residual_products.shape
     mixtures, products, log_prior = _mixtures(n_candidates)
-    errors = (residuals @ transposed(residuals)).reshape(n_targets, -1) @ products
+    errors = residual_products.reshape(n_targets, -1) @ products
     return mixtures @ posterior(pooled(log_likelihoods(errors.T, n_rows), log_prior))
 
 

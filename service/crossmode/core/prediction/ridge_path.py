@@ -13,6 +13,7 @@ from crossmode.core.tiles import spans
 
 GRID_POINTS = 20
 BATCH_ROWS = 512
+LARGEST_COPIED_CELLS = 2**14
 # As a multiple of the largest eigenvalue: a penalty that leaves only the intercept.
 NULL_PENALTY = 1e6
 # A row that the confounds fit this well, such as a site's only subject, tells nothing about α.
@@ -79,14 +80,16 @@ def ridge_path(regression: Regression, features: Features, folds: list[Fold] | N
         return RidgePath(alphas, residuals, features.held_out_rows)
     if n_rows > max(ENOUGH_HELD_OUT, 2 * len(regression.gram.matrix)):
         return RidgePath(alphas, _generalised_residuals(regression, alphas), np.arange(0))
-    rows = np.arange(n_rows)[:: max(1, n_rows // ENOUGH_HELD_OUT)]
+    # A large path is made for the inner folds' rows, so that `path_of_rows` needs no second one.
+    large = n_rows > ENOUGH_HELD_OUT or regression.y.size > LARGEST_COPIED_CELLS
+    rows = features.held_out_rows if large else np.arange(n_rows)
     return _leave_one_out(regression, features, alphas, rows)
 
 
 def path_of_rows(path: RidgePath, regression: Regression, features: Features) -> RidgePath:
     """The path for just the rows that the inner folds hold out, in their order."""
     rows = features.held_out_rows
-    if features.clustered:
+    if np.array_equal(path.rows, rows):
         return path
     if len(path.rows) == len(regression.y):
         return RidgePath(
@@ -98,26 +101,26 @@ def path_of_rows(path: RidgePath, regression: Regression, features: Features) ->
 def _leave_one_out(
     regression: Regression, features: Features, alphas: Floats, rows: Indices
 ) -> RidgePath:
-    parts = [_left_out(regression, features, alphas, rows[s]) for s in spans(len(rows), BATCH_ROWS)]
-    residuals = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+    # Laid out so for one matrix product, and long inner loops.
+    residuals = np.empty((len(alphas), regression.y.shape[1], len(rows)))
+    for span in spans(len(rows), BATCH_ROWS):
+        _left_out(regression, features, alphas, rows[span], residuals[..., span])
     return RidgePath(alphas, transposed(residuals), rows)
 
 
-def _left_out(regression: Regression, features: Features, alphas: Floats, rows: Indices) -> Floats:
-    """eᵢ / (1 − hᵢ − cᵢ), with h the ridge leverage and c that of the intercept and confounds.
-
-    It is laid out as (a, q, rows), for one matrix product and long inner loops.
-    """
+def _left_out(
+    regression: Regression, features: Features, alphas: Floats, rows: Indices, residuals: Floats
+) -> None:
+    """Write eᵢ / (1 − hᵢ − cᵢ): h is the ridge leverage, and c the intercept's and confounds'."""
     principal, scores = regression.principal, features.principal_scores(rows)
     inverse = 1 / (principal.eigenvalues + alphas[:, None])
     nuisance = np.square(features.nuisance[rows]).sum(axis=1)
     free = (1 - nuisance - inverse @ np.square(scores).T) * (nuisance < FULL_LEVERAGE)
     weights = inverse[:, None] * principal.cross.T.copy()
-    residuals = weights.reshape(len(alphas) * weights.shape[1], weights.shape[2]) @ scores.T
-    residuals = residuals.reshape(len(alphas), -1, len(rows))
+    flat = residuals.reshape(-1, len(rows), copy=False)
+    np.matmul(weights.reshape(len(flat), scores.shape[1]), scores.T, out=flat)
     np.subtract(regression.y[rows].T.copy(), residuals, out=residuals)
     residuals *= ratio(np.ones(1), free, 0)[:, None]
-    return residuals
 
 
 def _fold_residuals(fold: Fold, alphas: Floats) -> Floats:

@@ -17,6 +17,7 @@ TIE = 1e-9
 DECOMPOSITION_COST = 10
 # Downdating is too inexact for a weaker penalty than this share of the largest eigenvalue.
 WEAKEST_PENALTY = 1e-11
+LARGEST_KEPT_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,11 @@ class Fold(Regression):
 
     def ridge_of_axes(self, alphas: Floats) -> FoldRidge:
         """For the principal axes of the fold's Y. A sweep asks for it again and again."""
-        if (key := alphas.tobytes()) not in self._ridges:
-            self._ridges[key] = self.ridge(alphas, self.y_spectrum.axes)
-        return self._ridges[key]
+        key = alphas.tobytes()
+        ridge = self._ridges.get(key) or self.ridge(alphas, self.y_spectrum.axes)
+        if ridge.weights.size + ridge.predicted.size <= LARGEST_KEPT_CELLS:
+            self._ridges[key] = ridge
+        return ridge
 
     def errors_by_rank(self, scores: Floats, loadings: Floats, most: int) -> Floats:
         """Held-out squared error of the first 0, 1, … `most` components: (…, most + 1).
