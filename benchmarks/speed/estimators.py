@@ -1,9 +1,10 @@
-"""One fit of each estimator beside the peer that does the same work, in this process."""
+"""One call of each estimator beside the peer that does the same work, in this process."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from cca_zoo.linear import RidgeCCA
 from sklearn import cross_decomposition, linear_model
 from sklearn.base import clone
@@ -16,6 +17,7 @@ from benchmarks.harness import Comparison, median_seconds, planted
 from crossmode import estimators
 
 Fit = Callable[[np.ndarray, np.ndarray], object]
+MOST_NEW_CELLS = 2 * 10**7
 SHAPES = {
     "small": (70, 45, 14),
     "wide": (200, 20_000, 14),
@@ -82,24 +84,37 @@ PAIRS: dict[str, tuple[object, str, Fit]] = {
 }
 
 
-def compare(name: str, shape: tuple[int, int, int]) -> Comparison:
+def best_seconds(call: Callable[[], object], cells: int) -> float:
+    """With BLAS on all cores or on one, whichever is faster."""
+    timed = partial(median_seconds, call, 31 if cells < 10**6 else 3, warm_up=False)
+    with threadpool_limits(1):
+        single = timed()
+    return min(single, timed())
+
+
+def compare_fit(name: str, shape: tuple[int, int, int]) -> Comparison:
     ours, peer_name, peer = PAIRS[name]
     x, y = planted(*shape)
-
-    def best_seconds(fit: Fit) -> float:
-        """With BLAS on all cores or on one, whichever is faster."""
-        runs = 31 if x.size < 10_000 else 3
-        timed = partial(median_seconds, lambda: fit(x, y), runs, warm_up=False)
-        with threadpool_limits(1):
-            single = timed()
-        return min(single, timed())
-
-    work = "{:,} × {:,} → {}; `{!r}.fit`".format(*shape, ours)
-    return Comparison(work, peer_name, best_seconds(clone(ours).fit), best_seconds(peer))
+    seconds = (best_seconds(partial(fit, x, y), x.size) for fit in (clone(ours).fit, peer))
+    return Comparison("{:,} × {:,} → {}; `{!r}.fit`".format(*shape, ours), peer_name, *seconds)
 
 
+def compare_predict(count: int, table: Callable, shape: tuple[int, int, int]) -> Comparison:
+    """Every method predicts by the same code."""
+    x, y = planted(*shape)
+    new = table(planted(min(count, MOST_NEW_CELLS // shape[1]), shape[1], 1)[0])
+    pair = estimators.Ridge(alpha=100).fit(table(x), y), PAIRS["ridge-fixed"][2](table(x), y)
+    seconds = (best_seconds(partial(model.predict, new), new.size) for model in pair)
+    return Comparison("`predict` for {:,} × {:,}".format(*new.shape), "`Ridge`", *seconds)
+
+
+CALLS = {name: partial(compare_fit, name) for name in PAIRS} | {
+    "predict-one": partial(compare_predict, 1, np.asarray),
+    "predict-many": partial(compare_predict, 10_000, np.asarray),
+    "predict-frame": partial(compare_predict, 10_000, lambda x: pd.DataFrame(x).add_prefix("x")),
+}
 ROWS = {
-    f"estimator-{name}-{kind}": partial(compare, name, shape)
-    for name in PAIRS
+    f"estimator-{name}-{kind}": partial(compare, shape)
+    for name, compare in CALLS.items()
     for kind, shape in SHAPES.items()
 }
