@@ -45,15 +45,15 @@ class SingleUseGram(Gram):
         return self._within(eigsh(self.matrix, count, which="LA", rng=0)[1])
 
     def for_ridge(self, alpha: float, cross: Floats) -> Spectrum:
-        from scipy.linalg import cho_solve
+        from scipy.linalg import cho_factor, cho_solve
 
         weak = alpha <= WEAKEST_PENALTY * self.trace
         if not self._worth_a_part(cross.shape[1] * ROWS_FOR_A_TARGET) or weak:
             return self.spectrum
         penalised = self.matrix.copy()
         penalised.flat[:: len(penalised) + 1] += alpha
-        upper = np.linalg.cholesky(penalised.T).T
-        return self._within(np.linalg.qr(cho_solve((upper, False), cross, check_finite=False))[0])
+        root = cho_factor(penalised.T, lower=True, overwrite_a=True, check_finite=False)
+        return self._within(np.linalg.qr(cho_solve(root, cross, check_finite=False))[0])
 
     def _worth_a_part(self, least_side: int) -> bool:
         side = self.factor.shape[1]
@@ -61,9 +61,11 @@ class SingleUseGram(Gram):
 
     def _within(self, basis: Floats) -> Spectrum:
         """The principal axes of Z within the span of these weights."""
-        lengths = spectrum_of(basis.T @ self.lowered(basis), self.dof)
+        product = self.times(basis)
+        lowered = product if self.dual else basis
+        lengths = spectrum_of(basis.T @ lowered, self.dof)
         if not len(lengths.eigenvalues):
             return self.spectrum
-        basis = basis @ (lengths.axes / np.sqrt(lengths.eigenvalues))
-        inner = spectrum_of(self.lowered(basis).T @ self.times(basis), self.dof)
-        return Spectrum(inner.eigenvalues, basis @ inner.axes)
+        to_unit = lengths.axes / np.sqrt(lengths.eigenvalues)
+        inner = spectrum_of((lowered @ to_unit).T @ (product @ to_unit), self.dof)
+        return Spectrum(inner.eigenvalues, basis @ (to_unit @ inner.axes))
