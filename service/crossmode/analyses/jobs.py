@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from crossmode.analyses import associate, predict
 from crossmode.analyses.analysis import Analysis, Design
 from crossmode.analyses.assembly import assemble, assemble_like
+from crossmode.analyses.copies import copied_rows
 from crossmode.analyses.result import Findings, FittedModel, Provenance, Result
 from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.core.parallel import Work
@@ -43,7 +44,7 @@ class Plan:
             n_subjects=self.subjects.n_subjects,
             tables={**findings.tables, **_subject_tables(self.subjects)},
             models=findings.models,
-            notices=[*self.notices, *findings.notices],
+            notices=[*self.notices, *copied_rows(self.subjects), *findings.notices],
             geometry=self.subjects.geometry,
         )
 

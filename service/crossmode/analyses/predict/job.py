@@ -142,7 +142,8 @@ class _Job:
         return Findings(
             {name: table for name, table in found.items() if table is not None},
             models,
-            notices.of_results(self.models, results),
+            notices.of_results(self.models, results)
+            + notices.of_models(validation.models, results),
         )
 
     def _problem(self) -> Problem:

@@ -8,8 +8,11 @@ from crossmode.analyses.predict.checks import Shape
 from crossmode.analyses.predict.models import ModelSpec
 from crossmode.analyses.predict.spec import PredictSpec
 from crossmode.analyses.predict.tables import Results
+from crossmode.core.prediction.model import LinearModel
 from crossmode.data.subjects import Subjects
 from crossmode.errors import listing
+
+PERFECT = 0.98
 
 
 def of_design(spec: PredictSpec, subjects: Subjects, shape: Shape) -> list[str]:
@@ -69,6 +72,23 @@ def of_results(models: Sequence[ModelSpec], results: Results) -> list[str]:
                 "with no component at all, so there it ignores X."
             )
     return notices
+
+
+def of_models(models: Sequence[LinearModel], results: Results) -> list[str]:
+    """A score that is also in X, under another name or in other units, predicts itself."""
+    r2, sources = np.nan_to_num(results.held_out.summary("r2")), {}
+    for target in np.flatnonzero(r2.max(axis=0) > PERFECT).tolist():
+        model = models[r2[:, target].argmax()]
+        weights = model.x_weights @ model.loadings[:, target]
+        if np.square(weights).max() > PERFECT * (weights @ weights):
+            variable = results.subjects.inputs.x.variables[np.abs(weights).argmax()]
+            sources[results.targets[target]] = variable
+    if not sources:
+        return []
+    return [
+        f"X predicts {listing(sources)} almost perfectly from {listing(sources.values())} alone. "
+        "If that is the same measure under another name, add it to `x.exclude`."
+    ]
 
 
 def _dominant_errors(results: Results) -> list[str]:
