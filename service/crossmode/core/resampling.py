@@ -6,8 +6,7 @@ enumerated, which makes (1 + count) / (1 + draws) an exact p-value.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -19,6 +18,8 @@ from crossmode.core.parallel import generator
 
 # Clusters with more subjects than this, on average, are sites. Smaller ones are families.
 LARGEST_MEAN_FAMILY = 8
+# (draws, rows): row numbers, or signs for `SignFlips`.
+Drawn = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,20 +59,19 @@ class Dependence:
 class Draws(Protocol):
     def __len__(self) -> int: ...
 
-    def take(self, span: slice) -> NDArray[Any]:
-        """(draws, rows): row numbers, or signs for `SignFlips`."""
+    def take(self, span: slice) -> Drawn: ...
 
 
 @dataclass(frozen=True, eq=False)
 class GivenDraws:
     """Draws that are at hand, such as the user's own."""
 
-    rows: NDArray[Any]  # (draws, n)
+    rows: Drawn
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, span: slice) -> NDArray[Any]:
+    def take(self, span: slice) -> Drawn:
         return self.rows[span]
 
 
@@ -145,27 +145,34 @@ class Permutations:
         return order
 
 
+def by_size(codes: Indices, order: Indices | None = None) -> list[Indices]:
+    """The places that share a code, in `order`: one (codes, size) array for each size."""
+    order = np.argsort(codes, kind="stable") if order is None else order
+    sizes = np.bincount(codes)[codes[order]]
+    return [order[sizes == size].reshape(-1, size) for size in dict.fromkeys(sizes.tolist())]
+
+
 def _swaps(levels: list[Indices], site_depth: int, cells: Indices) -> list[Indices]:
     """From the rows up, pool the blocks that have the same parent and the same make-up."""
-    parents = [np.zeros_like(cells), *levels]
-    blocks: list[tuple[int, list[int]]] = [(cell, [row]) for row, cell in enumerate(cells.tolist())]
+    parents, order, kind = [np.zeros_like(cells), *levels], np.arange(len(cells)), cells.copy()
     swaps = []
     for depth in reversed(range(site_depth, len(levels))):
-        level, parent = levels[depth].tolist(), parents[depth].tolist()
-        members = defaultdict(list)
-        for kind, rows in sorted(blocks):
-            members[level[rows[0]]].append((kind, rows))
-        kinds: dict[Hashable, int] = {}
-        blocks, pools, by_shape = [], defaultdict(list), defaultdict(list)
-        for children in members.values():
-            kind = kinds.setdefault(tuple(kind for kind, _ in children), len(kinds))
-            rows = [row for _, child in children for row in child]
-            blocks.append((kind, rows))
-            pools[parent[rows[0]], kind].append(rows)
-        for pool in pools.values():
-            by_shape[len(pool), len(pool[0])].append(pool)
-        swaps += [np.array(alike) for (size, _), alike in by_shape.items() if size > 1]
+        # The sort is stable, so the blocks within these stay whole.
+        order = order[np.lexsort((kind[order], levels[depth][order]))]
+        for blocks in by_size(levels[depth], order):
+            make_up = numbered_rows(kind[blocks])
+            pools = by_size(numbered_rows(np.c_[make_up, parents[depth][blocks[:, 0]]]))
+            swaps += [blocks[alike] for alike in pools if alike.shape[1] > 1]
+            kind[blocks] = blocks.shape[1] * len(cells) + make_up[:, None]
     return swaps
+
+
+def numbered_rows(rows: NDArray[Any]) -> Indices:
+    """The same number for rows that are equal. `np.unique` is slow at this."""
+    order = np.lexsort(rows.T[::-1])
+    numbers = np.zeros(len(rows), dtype=np.intp)
+    numbers[order[1:]] = np.cumsum((rows[order[1:]] != rows[order[:-1]]).any(axis=1))
+    return numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,7 +230,7 @@ class Bootstraps:
         cells = np.zeros_like(dependence.unit) if cells is None else cells
         occupied = np.zeros((dependence.n_units, cells.max() + 1), dtype=bool)
         occupied[dependence.unit, cells] = True
-        stratum = np.unique(occupied, axis=0, return_inverse=True)[1].ravel()
+        stratum = numbered_rows(occupied)
         units = np.argsort(stratum, kind="stable")
         starts = np.searchsorted(stratum[units], stratum[units], side="left")
         stops = np.searchsorted(stratum[units], stratum[units], side="right")

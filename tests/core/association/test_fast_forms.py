@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from crossmode.core.association import bootstrap, pca, rearrangement, rescaling, stability
+from crossmode.core.association import bootstrap, nulls, pca, rescaling, stability
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.algebra import largest_singular_value
 from crossmode.core.association.cca import Canonical
@@ -220,7 +220,7 @@ def test_single_precision_leaves_the_nulls_as_they_are(monkeypatch, variant, uni
     )
     model = null_model(variant, data.sample(variant), families, 20, seed=0)
     double = data.fast(variant, null_model=model).significance.null
-    monkeypatch.setattr(rearrangement, "SINGLE_PRECISION_FROM", 0)
+    monkeypatch.setattr(nulls, "SINGLE_PRECISION_FROM", 0)
     single = data.fast(variant, null_model=model).significance.null
     np.testing.assert_allclose(single, double, rtol=1e-5)
 

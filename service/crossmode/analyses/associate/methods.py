@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crossmode.analyses.associate.contrasts import contrast_matrix
-from crossmode.analyses.associate.spec import CELLS, METHODS, AssociateSpec
+from crossmode.analyses.associate.spec import CELLS, METHODS, AssociateSpec, methods_taking
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.splitting import independent_units
 from crossmode.core.association.cca import Canonical
@@ -129,13 +129,11 @@ def _sparse(spec: AssociateSpec, study: Study) -> Choice:
 
 def check_fields(spec: AssociateSpec) -> None:
     """Refuse a field that the method would ignore, and the lack of one that it needs."""
-    method = METHODS[spec.method]
-    if lacking := [field for field in method.needs if not getattr(spec, field)]:
+    if lacking := [field for field in METHODS[spec.method].needs if not getattr(spec, field)]:
         raise InvalidInputError(f"The method '{spec.method}' needs `{lacking[0]}`.", lacking[0])
-    particular = {field for other in METHODS.values() for field in (*other.needs, *other.takes)}
-    for field in sorted(particular.difference(method.needs, method.takes)):
-        if getattr(spec, field) not in (None, AssociateSpec.model_fields[field].default):
-            users = [name for name, other in METHODS.items() if field in other.needs + other.takes]
+    for field, about in sorted(AssociateSpec.model_fields.items()):
+        users = methods_taking(field)
+        if users and spec.method not in users and getattr(spec, field) not in (None, about.default):
             raise InvalidInputError(
                 f"The method '{spec.method}' does not take `{field}`, which is for "
                 f"{listing(users)}. Remove it"

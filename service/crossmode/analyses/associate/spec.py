@@ -1,9 +1,9 @@
 """The spec of an association analysis, and the methods that it can name."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, GetPydanticSchema
+from pydantic import ConfigDict, Field, GetPydanticSchema
 from pydantic_core.core_schema import literal_schema
 
 from crossmode.analyses.spec import AnalysisSpec, CrossValidation
@@ -80,8 +80,22 @@ class ContrastTable(DatasetReference):
     """One contrast in each numeric column."""
 
 
+def methods_taking(field: str) -> list[str]:
+    """None are named for a field that every method has."""
+    return [name for name, method in METHODS.items() if field in method.takes + method.needs]
+
+
+def _name_methods(schema: dict[str, Any]) -> None:
+    """The web form hides a field from the methods that its `x-methods` leaves out."""
+    for field, description in schema["properties"].items():
+        if users := methods_taking(field):
+            description["x-methods"] = users
+
+
 class AssociateSpec(AnalysisSpec):
     """Which modes of covariation are real, and which variables carry them?"""
+
+    model_config = ConfigDict(json_schema_extra=_name_methods)
 
     analysis: Literal["associate"]
     method: MethodName = "pls"

@@ -6,7 +6,6 @@ difference between cells is never mistaken for a confound's effect. With one cel
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.confounds import ConfoundCoding
+from crossmode.core.lazy import Lazy
 from crossmode.core.standardise import centred, column_weights
 from crossmode.core.statistics import ratio
 
@@ -60,11 +60,7 @@ class Adjustment:
 
     def blocks(self, within: bool) -> Cells:
         """The sets of rows that are centred and scaled together."""
-        return self.cells if within else self._all_rows
-
-    @cached_property
-    def _all_rows(self) -> Cells:
-        return self.cells.merged
+        return self.cells if within or self.cells.count == 1 else self.cells.merged
 
     def effects(self, values: Floats) -> Floats:
         """(…, rank, columns): the confounds' slopes."""
@@ -84,7 +80,7 @@ class Adjustment:
             weights *= self.cells.counts[..., None]
         return weights
 
-    @cached_property
+    @Lazy
     def nuisance(self) -> Floats:
         """An orthonormal basis of the cell indicators and the confounds."""
         cells = self.cells.indicators / np.sqrt(np.maximum(self.cells.sizes, 1))[..., None, :]

@@ -46,11 +46,9 @@ def bootstrap(
 ) -> Bootstrap:
     """`passed` marks the components whose variables are tested."""
     large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
-    precision = product_precision(large, *fit.factor.values, fit.relation.terms)
+    precision = product_precision(large, *fit.factor.values, fit.relation.y)
     resampler = Resampler(fit, plan.draws, plan.loadings, np.flatnonzero(passed), precision)
-    reader = TileReader(
-        fit.source, solution.x.salience, plan.block_of, precision, resampler.batch(SAMPLE)
-    )
+    reader = TileReader(fit.source, solution.x.salience, plan.block_of, precision)
     totals = _accumulate(resampler, reader, plan, work)
     n_units, layout = int(plan.unit.max()) + 1, fit.relation.layout
     cell_units = np.array([len(np.unique(plan.unit[rows])) for rows in fit.sample.cells.members])
@@ -63,7 +61,7 @@ def bootstrap(
     x_scaled = solution.x.salience * fit.variant.replicate_gain(fit.modes)
     y = {kind: np.concatenate(parts) for kind, parts in totals.y.items()}
     y_scaled = fit.variant.anchored(fit.relation, fit.modes).y
-    y_varies = np.asarray(fit.relation.terms.any(axis=0))
+    y_varies = np.asarray(layout.terms(fit.relation.y, fit.sample.cells).any(axis=0))
     networks = None
     if plan.block_of is not None:
         means, sizes = block_means(solution.x, plan.block_of, varies)
@@ -174,11 +172,15 @@ def _through_held_tiles(shared: tuple[Resampler, TileReader, list[Tile]], span: 
 def _batch_size(resampler: Resampler, tile_width: int) -> tuple[int, int]:
     """The resamples in a batch, and the cells of weights that each of them has."""
     fit, count = resampler.fit, len(resampler.fit.modes.singular)
-    _, n_rows, rank = fit.factor.values.shape
+    views, n_rows, rank = fit.factor.values.shape
     kinds = count + (count + len(resampler.crossed)) * resampler.loadings
     cells = n_rows * (kinds + 2 + fit.sample.y.shape[1] + fit.source.adjustment.coding.rank)
-    refit = max(cells, n_rows * len(fit.relation.layout), fit.variant.whitens * rank**2 // 2)
+    refit = max(
+        cells + n_rows * fit.sample.cells.count,
+        rank * len(fit.relation.layout),
+        fit.variant.whitens * rank**2 // 2,
+    )
     cached = max(SHORTEST_BATCH, BATCH_REPLICATES // (kinds * tile_width))
-    # Beside a large factor, a batch may take a quarter as much.
-    held = max(BATCH_CELLS, n_rows * rank // 4) // refit
+    # Beside a large factor, a batch may take half as much. Two views leave less room.
+    held = max(BATCH_CELLS, n_rows * rank // (2 * views)) // refit
     return max(1, min(cached, held, LONGEST_BATCH)), cells

@@ -14,6 +14,7 @@ from crossmode.core.association.algebra import (
     PROJECTION_TOLERANCE,
     eigenpairs,
     largest_singular_value,
+    singular_triplets,
     small_gram,
 )
 from crossmode.core.association.factor import FactorRows, TileSource
@@ -50,13 +51,18 @@ class Canonical(Variant):
         return eigenpairs(training.T @ training)[1][:, : self.x_reduction]
 
     def y_whitener(self, relation: Relation) -> Floats:
-        y, kept = relation.terms, slice(self.y_reduction)
-        squares, axes = eigenpairs(y.mT @ relation.adjustment.cells.counted(y))
+        y, cells, kept = relation.y, relation.adjustment.cells, slice(self.y_reduction)
+        if y.shape[-1] > y.shape[-2]:
+            roots = 1 if cells.counts is None else np.sqrt(cells.counts[..., None])
+            _, singular, axes = singular_triplets(y * roots, self.y_reduction)
+            squares = np.square(singular)
+        else:
+            squares, axes = eigenpairs(y.mT @ cells.counted(y))
         return ratio(axes[..., kept], np.sqrt(squares[..., None, kept] + self.alpha_y), 0)
 
     def regress(self, x: FactorRows, products: Floats) -> Floats:
         """(ZᵀZ + αI)⁻¹ products."""
-        gram, diagonal = x.gram.copy(), np.arange(x.gram.shape[-1])
+        gram, diagonal = x.gram.astype(np.float64), np.arange(x.gram.shape[-1])
         squares = gram[..., diagonal, diagonal]
         gram[..., diagonal, diagonal] += np.where(squares > 0, self.alpha + JITTER * squares, 1)
         # Draws that share X share its inverse too.
@@ -66,7 +72,7 @@ class Canonical(Variant):
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
         whitener = self.y_whitener(relation)
-        products = relation.x.cross(relation.terms[None]).mT @ whitener
+        products = _products(relation).mT @ whitener
         slopes = self.regress(relation.x, products)
         squares, vectors = eigenpairs(products.mT @ slopes, count)
         if count is None:
@@ -82,7 +88,7 @@ class Canonical(Variant):
     ) -> Iterator[Step]:
         x, nuisance = relation.x.values[0], relation.adjustment.nuisance
         x = x / np.sqrt(np.einsum("ij,ij->j", x, x) + self.alpha)
-        y = relation.terms @ self.y_whitener(relation)
+        y = relation.y @ self.y_whitener(relation)
         # All of Y's variates, also those beyond the last component, so that they span its side.
         whitened = model.within_sites(y).T @ x
         y_axes, _, x_axes = np.linalg.svd(whitened, full_matrices=len(whitened) > x.shape[1])
@@ -101,15 +107,13 @@ class Canonical(Variant):
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Each side's weights when the other side's score is regressed on it."""
-        x, whitener = relation.x, self.y_whitener(relation)
-        x_scores, y_scores = self.scores(relation, modes)
-        products = relation.terms.mT @ relation.adjustment.cells.counted(x_scores)
-        y = whitener @ (whitener.mT @ products)
-        return Anchored(y, x_directions=self.regress(x, x.cross(y_scores[None]).mT))
+        products, whitener = _products(relation), self.y_whitener(relation)
+        y = whitener @ (whitener.mT @ (products @ modes.x))
+        return Anchored(y, x_directions=self.regress(relation.x, products.mT @ modes.y))
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """By the Y scores, since the weights of correlated columns say little."""
-        products = (relation.terms @ own.y) * (relation.terms @ modes.y)
+        products = (relation.y @ own.y) * (relation.y @ modes.y)
         return relation.adjustment.cells.sums(products)[..., 0, :]
 
 
@@ -126,11 +130,11 @@ class CanonicalStep:
 
     @classmethod
     def of(cls, rest: Rearrangement, draws: Draws, penalised: bool) -> Self:
-        basis, shape = np.linalg.qr(rest.design.T.astype(np.float64))
+        basis, shape = np.linalg.qr(rest.design.astype(np.float64))
         observed = _statistic(rest.observed(), penalised).ravel()
         return cls(
             observed,
-            replace(rest, design=basis.T.astype(rest.design.dtype, order="C")),
+            replace(rest, design=basis.astype(rest.design.dtype, order="C")),
             shape.T,
             draws,
             penalised,
@@ -150,6 +154,11 @@ class CanonicalStep:
             # X may now be wider than n, where the lengths that count are those that F measures.
             crossed *= gains * np.sqrt(np.abs(1 - np.square(lost).sum(axis=2, keepdims=True)))
         return _statistic(self.rearrangement.completed(self.shape @ crossed), self.penalised)
+
+
+def _products(relation: Relation) -> Floats:
+    """YᵀZ."""
+    return relation.matrix * (relation.adjustment.cells.sizes[..., None] - 1)
 
 
 def _statistic(whitened: Floats, penalised: bool) -> Floats:

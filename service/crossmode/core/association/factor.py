@@ -4,9 +4,9 @@ For tall data F is Z itself. For wide data it comes from the Gram matrix, summed
 direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u).
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,9 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.algebra import eigenpairs, product
+from crossmode.core.association.design import Design
 from crossmode.core.association.sample import Sample
+from crossmode.core.lazy import Lazy
 from crossmode.core.parallel import Work
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import TiledMatrix, spans
@@ -80,7 +82,7 @@ class TileSource:
                 scaler.apply(values[n_train:], self.test_basis, self.held_out.cells, overwrite=True)
         return pieces[0] if len(pieces) == 1 else np.vstack(pieces)
 
-    @cached_property
+    @Lazy
     def test_basis(self) -> Floats:
         assert self.held_out is not None
         return self.adjustment.coding.basis(self.held_out.confounds)
@@ -144,17 +146,13 @@ class FactorRows:
 
     values: Floats  # (views, n, r)
 
-    def fold(self, weights: Floats, view: int) -> Floats:
-        """One view's `weights`, (…, n, m), as weights on the rows of `values`."""
-        return weights
-
-    def cross(self, weights: Floats) -> Floats:
-        """(…, m, r): weightsᵀ F, summed over the views, which are the first axis of `weights`."""
-        first, *others = (
-            product(self.fold(layer, view).mT, self.values[view])
-            for view, layer in enumerate(weights)
-        )
+    def cross(self, weights: Sequence[Design]) -> Floats:
+        """(…, m, r): Dᵀ F, summed over the views."""
+        first, *others = (self.cross_view(design, view) for view, design in enumerate(weights))
         return sum(others, first)
+
+    def cross_view(self, design: Design, view: int) -> Floats:
+        return design.cross(self.values[view])
 
     def scores(self, directions: Floats, view: int = 0) -> Floats:
         """(…, n, k)."""
@@ -168,7 +166,7 @@ class FactorRows:
         """A function of that Gram matrix itself, which needs no copy of tall rows."""
         return function(self.values[0].T @ self.values[0])
 
-    @cached_property
+    @Lazy
     def gram(self) -> Floats:
         """(…, r, r): FᵀF."""
         return self.each_gram(lambda gram: gram)
@@ -181,8 +179,17 @@ class ResampledRows(FactorRows):
     adjustment: Adjustment
     views: tuple[View, ...]
 
-    def fold(self, weights: Floats, view: int) -> Floats:
-        return self.adjustment.transposed(weights, self.views[view].within)
+    def cross_view(self, design: Design, view: int) -> Floats:
+        adjustment, values = self.adjustment, self.values[view]
+        if design.blocks.count == 1:
+            weights = adjustment.transposed(design.values, self.views[view].within)
+            return replace(design, values=weights).cross(values)
+        # Y is centred in each cell already, but its blocks are not each free of the confounds.
+        design = replace(design, values=adjustment.cells.counted(design.values))
+        crossed = design.cross(values)
+        if adjustment.coding.rank:
+            crossed -= design.cross(adjustment.within_basis) @ adjustment.effects(values)
+        return crossed
 
     def scores(self, directions: Floats, view: int = 0) -> Floats:
         return self.adjustment.residual(super().scores(directions, view), self.views[view].within)

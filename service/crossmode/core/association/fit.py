@@ -8,6 +8,7 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.association.adjustment import Adjustment, Scaler
 from crossmode.core.association.factor import Factor, FactorRows, TileSource, tile_width
+from crossmode.core.association.nulls import design_batch_size
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
@@ -32,6 +33,12 @@ class Fit:
         layout = variant.layout(sample.cells, sample.y.shape[1])
         relation = variant.relate(FactorRows(factor.values), sample.y, source.adjustment, layout)
         return cls(variant, sample, source, factor, relation, variant.decompose(relation))
+
+    @property
+    def batch_size(self) -> int:
+        """For draws that are each related anew, which takes a few copies of their designs."""
+        width = sum(design.values.shape[-1] for design in self.relation.weights)
+        return design_batch_size(max(width, 1), len(self.relation.layout), self.factor.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +82,7 @@ def correlating_weights(scores: Floats, blocks: Cells) -> Floats:
 def describe(fit: Fit, count: int, work: Work) -> tuple[Fit, Solution]:
     """The first `count` components, and the fit with just those, signed as they are reported."""
     variant, relation, cells = fit.variant, fit.relation, fit.sample.cells
-    groups = spans(len(fit.modes.singular), tile_width(len(relation.terms)))
+    groups = spans(len(fit.modes.singular), tile_width(len(relation.y)))
     correlation = np.concatenate(
         [paired_correlation(*variant.scores(relation, fit.modes.take(span))) for span in groups]
     )
@@ -111,7 +118,7 @@ def largest_positive(saliences: Floats) -> Floats:
 
 def y_weights(relation: Relation, salience: Floats, x_scores: Floats, y_scores: Floats) -> Weights:
     scores = np.concatenate([y_scores, x_scores], axis=-1)
-    both = relation.layout.correlations(relation.terms, relation.adjustment.cells, scores)
+    both = relation.layout.correlations(relation.y, relation.adjustment.cells, scores)
     return Weights(salience, *np.split(both, 2, axis=-1))
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.algebra import eigenpairs, extended
+from crossmode.core.association.algebra import extended, singular_triplets
+from crossmode.core.association.design import Design, written_out
 from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.rearrangement import (
     NOISE_DRAWS,
@@ -34,12 +35,14 @@ def flip_step(
     """Flip X's residuals: from all but the tested effects if `restricted`, else from every cell."""
     adjustment, parts = relation.adjustment, []
     if relation.layout.means.any():
-        design = adjustment.transposed(relation.weights[0] @ directions, within=False)
-        tested = extended(adjustment.nuisance[:, :0], design)
-        effects = extended(adjustment.nuisance, relation.weights[0])
+        means = relation.weights[0]
+        design, mixing = adjustment.transposed(means.values, within=False), directions[means.place]
+        tested = extended(adjustment.nuisance[:, :0], design @ mixing)
+        effects = extended(adjustment.nuisance, means.values)
         removed = extended(tested, effects)[:, tested.shape[1] :]
         explained = None if restricted else tested
-        parts.append(Rearrangement.of(design, relation.x.values[0], removed, model, explained))
+        factor = relation.x.values[0]
+        parts.append(Rearrangement.of(design, factor, removed, model, explained, mixing=mixing))
     if not relation.layout.means.all():
         design = relation.weights[-1] @ directions
         parts.append(Rearrangement.of(design, relation.x.values[-1], adjustment.nuisance, model))
@@ -48,9 +51,9 @@ def flip_step(
 
 def _signal_axes(relation: Relation, model: NullModel) -> Floats:
     """Within the range of the design."""
-    possible = _design_range(relation.weights)
+    possible = np.hstack([_design_range(design) for design in relation.weights])
     # R's own axes are a basis that the order of Y's columns does not change.
-    observed = relation.x.cross(relation.weights @ possible)
+    observed = possible.T @ relation.matrix
     turn = np.linalg.eigh(observed @ observed.T)[1]
     possible = possible @ turn
     flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
@@ -59,11 +62,11 @@ def _signal_axes(relation: Relation, model: NullModel) -> Floats:
     return axes
 
 
-def _design_range(weights: Floats) -> Floats:
+def _design_range(design: Design) -> Floats:
     """An orthonormal basis of where R's columns can lie, whatever the units of R's rows."""
-    gram = (weights.mT @ weights).sum(axis=0)
-    lengths = np.sqrt(np.diag(gram))
-    _, vectors = eigenpairs(ratio(gram, np.outer(lengths, lengths), 0))
+    whole = written_out([design])
+    lengths = np.linalg.norm(whole, axis=0)
+    vectors = singular_triplets(ratio(whole, lengths, 0), None)[2]
     basis: Floats = np.linalg.qr(vectors * lengths[:, None])[0]
     return basis
 

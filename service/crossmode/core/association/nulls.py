@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from crossmode.core.arrays import Floats
+from crossmode.core.association.algebra import Precision, Reals, product_precision
 from crossmode.core.association.sample import Cells
 from crossmode.core.resampling import Dependence, Draws, GivenDraws
 
@@ -13,6 +14,9 @@ LONGEST_BATCH = 250
 PRODUCT_ROWS = 128
 # Draws are made once for all steps and splits, if they take no more than this.
 HELD_CELLS = 2**22
+# From this many terms × rows × columns of F, draws are multiplied in single precision, unless
+# there are so few units that a draw may tie with the sample.
+SINGLE_PRECISION_FROM, FEWEST_UNTIED_UNITS = 2**18, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,11 @@ class NullModel:
         if len(self.draws) * len(self.dependence.unit) > HELD_CELLS:
             return self
         return replace(self, draws=GivenDraws(self.draws.take(slice(None))))
+
+    def precision(self, design: Floats, *factors: Floats) -> Precision:
+        large = design.size * factors[0].shape[-1] >= SINGLE_PRECISION_FROM
+        untied = self.dependence.n_units >= FEWEST_UNTIED_UNITS
+        return product_precision(large and untied, design, *factors)
 
     def within_sites(self, values: Floats) -> Floats:
         if (site := self.dependence.site) is None:
@@ -52,7 +61,11 @@ def batch_size(cells_per_draw: int) -> int:
     return min(LONGEST_BATCH, max(1, BATCH_CELLS // cells_per_draw))
 
 
-def design_batch_size(n_terms: int, factor: Floats) -> int:
-    """For designs that multiply a factor. Beside a large one, they may take a quarter as much."""
+def design_batch_size(width: int, n_terms: int, factor: Reals) -> int:
+    """For (n, width) designs that multiply a factor, each to give an R with `n_terms` rows.
+
+    Beside a large factor, they may take half as much.
+    """
     n_rows, rank = factor.shape[-2:]
-    return max(batch_size(n_terms * max(n_rows, rank)), min(PRODUCT_ROWS, rank // 4) // n_terms)
+    usual = batch_size(max(n_rows * width, rank * n_terms))
+    return max(usual, min(PRODUCT_ROWS, rank // 2) // width)

@@ -7,7 +7,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.association.adjustment import View
+from crossmode.core.association.adjustment import Adjustment, View
+from crossmode.core.association.design import Design
 from crossmode.core.association.factor import FactorRows, TileSource
 from crossmode.core.association.flips import SideBySide, flip_step, rank_steps
 from crossmode.core.association.nulls import NullModel, Step
@@ -15,6 +16,7 @@ from crossmode.core.association.relation import MEAN, Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
+from crossmode.core.resampling import numbered_rows
 from crossmode.core.statistics import ratio
 
 Centring = Literal["within_group", "within_condition", "grand", "interaction"]
@@ -44,8 +46,7 @@ class Discriminant(Variant):
         return min(q - 1, p, free_rows)
 
     def strata(self, sample: Sample) -> Indices:
-        classes: Indices = np.unique(sample.y == 1, axis=0, return_inverse=True)[1].ravel()
-        return classes
+        return numbered_rows(sample.y == 1)
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
@@ -82,10 +83,10 @@ class Task(CellComparison):
         mean_rank = round(np.trace(centring_matrix(self.centring, cells)))
         return int(min(mean_rank + min(cells.count * q, free_rows), p))
 
-    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        weights = super().weights(x, terms, cells, layout)
-        weights[..., layout.means] @= centring_matrix(self.centring, cells)
-        return weights
+    def weights(self, terms: list[Design], cells: Cells) -> list[Design]:
+        means, *others = super().weights(terms, cells)
+        centred = means.values @ centring_matrix(self.centring, cells)
+        return [replace(means, values=centred), *others]
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
@@ -101,13 +102,11 @@ class Multiblock(Task):
     def views(self) -> tuple[View, ...]:
         return CENTRED, View(within=True, scale=self.scale)
 
-    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        both = super().weights(x, terms, cells, layout)
-        in_view = np.stack([layout.means, ~layout.means])
-        weights: Floats = both * in_view.reshape(2, *[1] * (terms.ndim - 1), -1)
-        del both
-        weights *= ratio(np.ones(1), np.linalg.norm(x.cross(weights), axis=-1), 0)[..., None, :]
-        return weights
+    def relate(self, x: FactorRows, y: Floats, adjustment: Adjustment, layout: Layout) -> Relation:
+        relation = super().relate(x, y, adjustment, layout)
+        gains = ratio(np.ones(1), np.linalg.norm(relation.matrix, axis=-1), 0)
+        weights = [design.scaled(gains) for design in relation.weights]
+        return replace(relation, weights=weights, matrix=relation.matrix * gains[..., None])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,8 +129,9 @@ class Contrasts(CellComparison):
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
         contrasts = self.matrix[:, :count]
-        saliences = relation.x.cross(relation.weights @ contrasts).mT
-        return Modes(np.linalg.norm(saliences, axis=-2), saliences, contrasts)
+        saliences = relation.matrix.mT @ contrasts
+        y = np.broadcast_to(contrasts, (*saliences.shape[:-2], *contrasts.shape))
+        return Modes(np.linalg.norm(saliences, axis=-2), saliences, y)
 
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work

@@ -17,69 +17,62 @@ from crossmode.core.association.algebra import (
     extended,
     largest_singular_value,
     product,
-    product_precision,
     project_out,
 )
 from crossmode.core.association.factor import tile_width
 from crossmode.core.association.nulls import BATCH_CELLS, NullModel, design_batch_size
 from crossmode.core.association.sample import indicators
-from crossmode.core.resampling import Draws
+from crossmode.core.resampling import Drawn, Draws, by_size
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import spans
 
 # How many null draws estimate the part of R Rᵀ that noise alone would give.
 NOISE_DRAWS = 64
-# From this many terms × rows × columns of F, draws are multiplied in single precision, unless
-# there are so few units that a draw may tie with the sample.
-SINGLE_PRECISION_FROM, FEWEST_UNTIED_UNITS = 2**18, 32
 
 
 @dataclass(frozen=True, eq=False)
 class UnitGram:
     """Ω: the Gram matrix of F's residuals, with zeros between rows of different units."""
 
-    diagonal: Reals  # (n,)
-    # The entries above the diagonal.
-    first: Indices
-    second: Indices
-    entries: Reals
-    times_nuisance: Floats  # (n, c): Ω N
+    # For each size of unit: their (units, size) rows, and their (units, size, size) blocks of Ω.
+    blocks: list[tuple[Indices, Reals]]
 
     @classmethod
-    def of(cls, residuals: Reals, nuisance: Floats, unit: Indices) -> Self:
-        sizes, order = np.bincount(unit), np.argsort(unit, kind="stable")
-        diagonal, times_nuisance = np.empty(len(unit), residuals.dtype), np.empty_like(nuisance)
-        pairs = []
-        for size in np.unique(sizes):
-            alike = order[sizes[unit[order]] == size].reshape(-1, size)
-            first, second = np.triu_indices(size, 1)
-            for span in spans(len(alike), 1 + BATCH_CELLS // (size * residuals.shape[1])):
-                rows = alike[span]
-                grams = residuals[rows] @ residuals[rows].mT
-                diagonal[rows] = grams.diagonal(axis1=1, axis2=2)
-                times_nuisance[rows] = grams @ nuisance[rows]
-                pairs.append((rows[:, first], rows[:, second], grams[:, first, second]))
-        flat = (np.concatenate(arrays, axis=None) for arrays in zip(*pairs, strict=True))
-        return cls(diagonal, next(flat), next(flat), next(flat), times_nuisance)
+    def of(cls, residuals: Reals, unit: Indices) -> Self:
+        blocks = []
+        for alike in by_size(unit):
+            for span in spans(len(alike), 1 + BATCH_CELLS // (alike.shape[1] * residuals.shape[1])):
+                own = residuals[alike[span]]
+                blocks.append((alike[span], own @ own.mT))
+        return cls(blocks)
 
-    def squared_lengths(self, rows: Reals) -> Floats:
-        """The rows are overwritten."""
-        squares = np.zeros(len(rows))
-        for span in spans(len(self.entries), len(self.diagonal)):
-            products = rows.take(self.first[span], axis=1)
-            products *= rows.take(self.second[span], axis=1)
-            squares += 2 * (products @ self.entries[span])
-        squares += np.square(rows, out=rows) @ self.diagonal
+    def times(self, values: Floats) -> Floats:
+        found = np.empty_like(values)
+        for rows, grams in self.blocks:
+            found[rows] = grams @ values[rows]
+        return found
+
+    def squared_lengths(self, columns: Reals) -> Floats:
+        squares = np.zeros(columns.shape[1])
+        for rows, grams in self.blocks:
+            own = columns.take(rows, axis=0)
+            if rows.shape[1] == 1:
+                squares += grams.ravel() @ np.square(own, out=own)[:, 0]
+            else:
+                squares += np.einsum("uij,uij->j", own, grams @ own)
         return squares
 
 
 @dataclass(frozen=True, eq=False)
 class Rearrangement:
-    design: Reals  # (m, n)
+    # D is `design`, (n, w), times `mixing`, (w, m), where that is the cheaper way to hold it.
+    design: Reals
+    mixing: Floats | None
     # (n, r + 2c): F less its fit to N, then N, then Ω N. The orthonormal N is what is projected out
     # of each rearranged design.
     probes: Reals
     metric: UnitGram
+    lengths: Floats  # (m,): squared, and kept by every flip
     nuisance_gram: Floats  # (c, c): Nᵀ Ω N
     # (m, r): Dᵀ F as it is.
     crossed: Floats
@@ -97,65 +90,73 @@ class Rearrangement:
         model: NullModel,
         explained: Floats | None = None,
         spent: Floats | None = None,
+        mixing: Floats | None = None,
     ) -> Self:
         """`removed` is an orthonormal basis of what is not tested; F also lacks `explained`."""
+        if mixing is not None and len(mixing) >= mixing.shape[1]:
+            design, mixing = design @ mixing, None
+
+        def mixed(columns: Floats) -> Floats:
+            return columns if mixing is None else columns @ mixing
+
         design, nuisance, fixed = project_out(removed, design), removed, None
         if (site := model.dependence.site) is not None:
             nuisance = extended(nuisance, indicators(site))
-            fixed = (design.T @ nuisance) @ (nuisance.T @ factor)
+            fixed = mixed(nuisance.T @ design).T @ (nuisance.T @ factor)
             design = project_out(nuisance, design)
         if explained is not None:
             nuisance = extended(nuisance, explained)
-        (n_rows, rank), dependence = factor.shape, model.dependence
-        large = design.size * rank >= SINGLE_PRECISION_FROM
-        precision = product_precision(
-            large and dependence.n_units >= FEWEST_UNTIED_UNITS, design, factor
-        )
+        (n_rows, rank), precision = factor.shape, model.precision(design, factor)
         probes = np.empty((n_rows, rank + 2 * nuisance.shape[1]), precision)
         for span in spans(rank, tile_width(n_rows)):
             probes[:, span] = project_out(nuisance, factor[:, span])
-        metric = UnitGram.of(probes[:, :rank], nuisance, dependence.unit)
-        probes[:, rank:] = np.hstack([nuisance, metric.times_nuisance])
+        metric = UnitGram.of(probes[:, :rank], model.dependence.unit)
+        weighted = metric.times(nuisance)
+        probes[:, rank:] = np.hstack([nuisance, weighted])
         return cls(
-            design.T.astype(precision, order="C"),
+            design.astype(precision, order="C"),
+            mixing,
             probes,
             metric,
-            nuisance.T @ metric.times_nuisance,
-            design.T @ factor,
+            metric.squared_lengths(mixed(design)),
+            nuisance.T @ weighted,
+            mixed(factor.T @ design).T,
             np.empty((rank, 0)) if spent is None else spent,
             fixed,
         )
 
     @property
     def batch_size(self) -> int:
-        return design_batch_size(len(self.design), self.probes)
+        return design_batch_size(self.design.shape[1], len(self.crossed), self.probes)
 
     def observed(self) -> Floats:
         """(1, m, r)."""
         return self.completed(self.crossed[None].copy())
 
-    def relations(self, draws: Floats | Indices) -> Reals:
+    def relations(self, draws: Drawn) -> Reals:
         """(draws, m, r), for signs or for orders."""
         crossed, _, gains = self.products(draws)
         return self.completed(np.multiply(crossed, gains.astype(crossed.dtype), order="C"))
 
-    def products(self, draws: Floats | Indices) -> tuple[Reals, Floats, Floats]:
+    def products(self, draws: Drawn) -> tuple[Reals, Floats, Floats]:
         """For each draw: Dᵀ F after the projection, Dᵀ N before it, and what restores lengths."""
-        if draws.dtype.kind == "f":
-            moved = self.design[:, None] * draws.astype(self.design.dtype)
+        flips, rank = draws.dtype.kind == "f", len(self.spent)
+        if flips:
+            moved = self.design[:, None] * draws.T.astype(self.design.dtype, order="C")[..., None]
         else:
-            moved = self.design.take(draws.astype(np.intp, copy=False), axis=1)
-        moved = moved.reshape(-1, len(self.probes))
-        crossed, rest = np.hsplit(moved @ self.probes, [len(self.spent)])
-        lost, weighted = np.hsplit(rest.astype(np.float64), 2)
-        whole = self.metric.squared_lengths(moved)
-        left = whole + (lost * (lost @ self.nuisance_gram - 2 * weighted)).sum(axis=1)
+            moved = self.design.take(draws.T, axis=0)
+        found = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
+        if self.mixing is not None:
+            found = self.mixing.T.astype(found.dtype) @ found
+            moved = moved if flips else moved @ self.mixing
+        whole = (
+            self.lengths if flips else self.metric.squared_lengths(moved.reshape(len(moved), -1))
+        )
+        whole = whole.reshape(-1, len(self.lengths))
+        lost, weighted = np.split(found[..., rank:].astype(np.float64), 2, axis=-1)
+        left = whole + (lost * (product(lost, self.nuisance_gram) - 2 * weighted)).sum(axis=-1)
         gains = np.sqrt(ratio(np.abs(whole), left * (left > PROJECTION_TOLERANCE * whole), 0))
-
-        def by_draw(values: Reals) -> Reals:
-            return values.reshape(len(self.design), len(draws), -1).swapaxes(0, 1)
-
-        return by_draw(crossed), by_draw(lost), by_draw(gains)
+        return found[..., :rank], lost, gains[..., None]
 
     def completed(self, crossed: Reals) -> Reals:
         if self.fixed is not None:
@@ -181,7 +182,7 @@ class LargestRootStep:
 
     @property
     def batch_size(self) -> int:
-        return self.parts[0].batch_size
+        return self.parts[-1].batch_size
 
     def null(self, span: slice) -> Floats:
         return largest_singular_value(_relations(self.parts, self.draws.take(span)))
@@ -193,14 +194,22 @@ def signal_axes(observed: Floats, parts: list[Rearrangement], draws: Draws) -> F
     R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells, or
     towards what the scores have in common, and leave part of a true component behind.
     """
-    signal, count = observed @ observed.T, min(NOISE_DRAWS, len(draws))
-    for span in spans(count, parts[0].batch_size):
-        noise = _relations(parts, draws.take(span)).astype(np.float64)
-        signal -= (noise @ noise.mT).sum(axis=0) / count
-    axes: Floats = np.linalg.eigh(signal)[1][:, ::-1]
+    # R's columns lie in the span of D's rows, which may be far fewer than its columns.
+    rows = parts[-1].design
+    span = (
+        np.linalg.qr(rows.T.astype(np.float64))[0]
+        if len(observed) > len(rows)
+        else np.eye(len(observed))
+    )
+    observed, count = span.T @ observed, min(NOISE_DRAWS, len(draws))
+    signal = observed @ observed.T
+    for batch in spans(count, parts[-1].batch_size):
+        noise = span.T @ np.hstack(list(_relations(parts, draws.take(batch))))
+        signal -= noise @ noise.T / count
+    axes: Floats = span @ np.linalg.eigh(signal)[1][:, ::-1]
     return axes
 
 
-def _relations(parts: list[Rearrangement], draws: Floats | Indices) -> Reals:
+def _relations(parts: list[Rearrangement], draws: Drawn) -> Reals:
     first, *others = (part.relations(draws) for part in parts)
     return sum(others, first)

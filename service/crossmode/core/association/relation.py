@@ -1,4 +1,4 @@
-"""The matrix R = Dᵀ Z that a variant builds, held as its design weights D, and R's modes."""
+"""The matrix R = Dᵀ Z that a variant builds, its design weights D, and its modes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +7,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.core.association.adjustment import Adjustment, Scaler
+from crossmode.core.association.design import Design, written_out
 from crossmode.core.association.factor import FactorRows
 from crossmode.core.association.sample import Cells
 from crossmode.core.statistics import ratio
@@ -38,23 +39,29 @@ class Layout:
         mask: Mask = self.variable == MEAN
         return mask
 
-    def terms(self, y: Floats, cells: Cells) -> Floats:
-        """(n, m): standardised Y with a block of columns per cell, and cell indicators."""
-        if cells.count == 1 and len(self) == y.shape[-1]:
-            return y
-        with_ones = np.concatenate([y, np.ones((*y.shape[:-1], 1))], axis=-1)
-        terms: Floats = with_ones.take(self.variable, axis=-1)
-        terms *= cells.codes[:, None] == self.cell
-        return terms
+    def designs(self, y: Floats, cells: Cells) -> list[Design]:
+        """The terms, for each view of X: cell indicators, or standardised Y in each cell."""
+        of_means = Design(cells.indicators, cells.merged, self.means)
+        of_y = Design(y, cells, ~self.means)
+        return [each for each in (of_means, of_y) if each.place.any()] or [of_y]
 
-    def correlations(self, terms: Floats, cells: Cells, scores: Floats) -> Floats:
+    def terms(self, y: Floats, cells: Cells) -> Floats:
+        """(…, n, m): the same, side by side and with their zeros."""
+        return written_out(self.designs(y, cells))
+
+    def correlations(self, y: Floats, cells: Cells, scores: Floats) -> Floats:
         """(m, k): a score's r with each column of Y in its cell, and with each cell's indicator."""
-        all_rows, lengths = cells.merged, cells.lengths(cells.centred(scores))[..., self.cell, :]
-        if self.means.any():
-            terms = all_rows.centred(terms)
-            lengths[..., self.means, :] = all_rows.lengths(all_rows.centred(scores))
-        products = terms.mT @ cells.counted(scores)
-        return np.clip(ratio(products, lengths * all_rows.lengths(terms).mT, 0), -1, 1)
+        if y.shape[-1] > self.variable.max(initial=-1) + 1:  # It is given as `terms`.
+            y = y.reshape(*y.shape[:-1], cells.count, -1).sum(axis=-2)
+        found = np.zeros((*scores.shape[:-2], len(self), scores.shape[-1]))
+        for design in self.designs(y, cells):
+            blocks, terms = design.blocks, design.values
+            deviations = blocks.centred(scores)
+            terms = terms if terms is y else blocks.centred(terms)
+            lengths = blocks.lengths(terms)[..., None] * blocks.lengths(deviations)[..., None, :]
+            products = design.cross(cells.counted(deviations))[..., design.place, :]
+            found[..., design.place, :] = ratio(products, lengths.reshape(products.shape), 0)
+        return np.clip(found, -1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +72,13 @@ class Relation:
     adjustment: Adjustment
     layout: Layout
     y_scaler: Scaler
-    terms: Floats  # (…, n, m); Y scores are terms @ V
-    weights: Floats  # (views, …, n, m); R is x.cross(weights)
+    y: Floats  # (…, n, q), standardised
+    weights: list[Design]  # D, for each view
+    matrix: Floats  # (…, m, r): R, among the columns of the factor
+
+    def y_scores(self, directions: Floats) -> Floats:
+        first, *others = self.layout.designs(self.y, self.adjustment.cells)
+        return sum((each @ directions for each in others), first @ directions)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ What is left for the X side is a set of weights on X's rows, which `tile_replica
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,6 +15,7 @@ from crossmode.core.association.factor import ResampledRows
 from crossmode.core.association.fit import Fit, correlating_weights, y_weights
 from crossmode.core.association.relation import Relation
 from crossmode.core.association.rescaling import Kind, Rescaling, by_row
+from crossmode.core.lazy import Lazy
 from crossmode.core.resampling import BootstrapDraws
 
 Small = Kind | Literal["cell_means"]
@@ -29,10 +29,9 @@ class Replicates:
 
     # (resamples, m, k) by kind, and (resamples, cells, k) for the cells' mean X scores.
     y: dict[Small, Floats]
-    # (resamples, k, n): salience weights that apply to the sample's own Z.
+    # (resamples, k, n): salience weights that apply to the sample's own Z. They sum to 0.
     direct: Reals | None
-    # By whether X is standardised within cells.
-    rescalings: dict[bool, Rescaling]
+    rescalings: list[Rescaling]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +69,10 @@ class Resampler:
         return Replicates(
             y,
             by_row(np.sum(direct, axis=0), self.precision) if direct else None,
-            {within: self._rescaling(relation, within, each) for within, each in weights.items()},
+            [self._rescaling(relation, within, each) for within, each in weights.items()],
         )
 
-    @cached_property
+    @Lazy
     def square_v(self) -> Floats | None:
         """V, if all the components are described and R_b U follows from the X side's replicates."""
         fit, v = self.fit, self.fit.modes.y
@@ -88,7 +87,7 @@ class Resampler:
         if self.square_v is not None:
             # V Vᵀ = I, so R_b U = V (R_bᵀ V)ᵀ U, which costs far less.
             return batch.y | {"salience": self.square_v @ scores[0]}
-        blocks = [block for each in batch.rescalings.values() for block in each.blocks]
+        blocks = [block for each in batch.rescalings for block in each.blocks]
         designs = [block.design for block in blocks if block.design.size]
         salience = batch.y["salience"].copy()
         salience[:, ~self.fit.relation.layout.means] = np.hstack(
@@ -99,13 +98,9 @@ class Resampler:
     def _rescaling(
         self, relation: Relation, within: bool, weights: dict[Kind, Floats]
     ) -> Rescaling:
-        adjustment, layout = relation.adjustment, relation.layout
-        wanted = ~layout.means & ("salience" in weights and self.square_v is None)
-        designs = [
-            relation.weights[-1].compress(wanted & (layout.cell == cell), axis=-1)
-            for cell in range(adjustment.blocks(within).count)
-        ]
-        return Rescaling.of(adjustment, within, weights, designs, self.precision)
+        wanted = within and "salience" in weights and self.square_v is None
+        design = relation.weights[-1].values[..., : None if wanted else 0]
+        return Rescaling.of(relation.adjustment, within, weights, design, self.precision)
 
     def _loadings(self, relation: Relation) -> tuple[dict[Small, Floats], dict[Kind, Floats]]:
         """Y's, and the weights that give X's: from the resample's own components, by index."""

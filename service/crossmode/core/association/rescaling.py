@@ -34,7 +34,7 @@ class Block:
     shares: Reals
     freedom: Reals  # (1,)
     basis: Reals  # (rank, rows): the confounds, centred in the block, times the counts
-    gram: Reals  # (rank, rank)
+    gram: Reals | None  # (rank, rank), unless it is the identity
     weights: Reals  # (k, rows) or, with `drawn`, (k, those rows and then padding)
     drawn: list[Indices] | None
     # (k, rank): the weights' products with the confounds, unless they are free of them.
@@ -50,11 +50,15 @@ class Block:
         weights: Floats,
         design: Floats,
         adjusted: bool,
+        orthonormal: bool,
         precision: Precision,
     ) -> Self:
         """`weights` include the counts and, if `adjusted`, are free of the confounds already."""
         sizes = np.maximum(counts.sum(axis=1, keepdims=True), 2)
-        counted_basis, design = basis * counts[..., None], design * counts[..., None]
+        counted_basis, terms = basis * counts[..., None], by_row(design, precision)
+        terms *= counts[:, None].astype(precision)
+        if basis.size:
+            terms = np.concatenate([terms, by_row(-counted_basis.mT @ design, precision)], axis=2)
         overlaps = None if adjusted or not basis.size else by_row(basis.mT @ weights, precision)
         drawn = None
         if weights.shape[-1] >= PICKING_FROM:
@@ -65,11 +69,11 @@ class Block:
             (counts / np.stack([sizes - 1, np.sqrt(sizes * (sizes - 1))])).astype(precision),
             (sizes - 1).astype(precision),
             by_row(counted_basis, precision),
-            by_row(basis.mT @ counted_basis, precision),
+            None if orthonormal else by_row(basis.mT @ counted_basis, precision),
             by_row(weights, precision),
             drawn,
             overlaps,
-            by_row(np.concatenate([design, -basis.mT @ design], axis=1), precision),
+            terms,
         )
 
     def products(self, piece: Reals, effects: Reals) -> Reals:
@@ -97,7 +101,7 @@ class Block:
         np.subtract(total, np.square(variance, out=variance), out=variance)
         if effects.size:
             # ‖x − N e‖² = ‖x‖² − eᵀ (2 Nᵀx − NᵀN e), which is ‖x‖² − ‖e‖² for a single block.
-            explained = own if effects is own else 2 * own - self.gram @ effects
+            explained = own if self.gram is None else 2 * own - self.gram @ effects
             variance -= np.einsum("brj,brj->bj", effects, explained) / self.freedom
         total *= VARIANCE_TOLERANCE[piece.dtype]
         np.copyto(variance, np.inf, where=variance <= total)
@@ -119,10 +123,10 @@ class Rescaling:
         adjustment: Adjustment,
         within: bool,
         weights: dict[Kind, Floats],
-        designs: list[Floats],
+        design: Floats,
         precision: Precision,
     ) -> Self:
-        """The blocks are the cells if `within`, and `designs` holds each one's columns of D."""
+        """The blocks are the cells if `within`, and `design` holds D's `values`, if needed."""
         cells = adjustment.blocks(within)
         assert cells.counts is not None
         basis, single = adjustment.within_basis if within else adjustment.basis, cells.count == 1
@@ -135,11 +139,12 @@ class Rescaling:
                 cells.counts[:, rows],
                 basis[..., rows, :],
                 joined[:, rows],
-                design[:, rows],
+                design[..., rows, :],
                 single,
+                single and within,
                 precision,
             )
-            for rows, design in zip(cells.members, designs, strict=True)
+            for rows in cells.members
         ]
         slopes = None if within else by_row(cells.counted(adjustment.within_basis), precision)
         return cls(blocks, kinds, slopes)

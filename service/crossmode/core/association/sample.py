@@ -1,13 +1,14 @@
 """All that an association analysis knows about its rows, apart from X."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import Confounds
+from crossmode.core.lazy import Lazy
 
 
 def indicators(codes: Indices, count: int | None = None) -> Floats:
@@ -40,22 +41,25 @@ class Cells:
     def count(self) -> int:
         return self.groups * self.conditions
 
-    @property
+    @Lazy
     def merged(self) -> "Cells":
         """The same rows as one cell."""
-        return self if self.count == 1 else Cells(np.zeros_like(self.codes), counts=self.counts)
+        return Cells(np.zeros_like(self.codes), counts=self.counts)
 
-    @cached_property
-    def members(self) -> list[Indices | slice]:
-        if self.count == 1:
-            return [slice(None)]
+    @Lazy
+    def rows(self) -> list[Indices]:
         return [np.flatnonzero(self.codes == cell) for cell in range(self.count)]
 
-    @cached_property
+    @property
+    def members(self) -> Sequence[Indices | slice]:
+        """The same, but a slice where that spares a copy."""
+        return [slice(None)] if self.count == 1 else self.rows
+
+    @Lazy
     def indicators(self) -> Floats:
         return indicators(self.codes, self.count)
 
-    @cached_property
+    @Lazy
     def sizes(self) -> Floats:
         """(…, cells)."""
         return self.sums(np.ones((len(self.codes), 1)))[..., 0]
@@ -67,7 +71,7 @@ class Cells:
         """(…, cells, columns)."""
         return self._summing @ values
 
-    @cached_property
+    @Lazy
     def _summing(self) -> Floats:
         return self.counted(self.indicators).mT
 

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.association.design import Design
 from crossmode.core.association.factor import FactorRows
 from crossmode.core.association.fit import Fit
-from crossmode.core.association.nulls import NullModel, Step, design_batch_size
+from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import Draws
 from crossmode.core.statistics import permutation_p
@@ -73,7 +74,7 @@ class ClassicalStep:
 
     @property
     def batch_size(self) -> int:
-        return design_batch_size(len(self.fit.relation.layout), self.fit.factor.values)
+        return self.fit.batch_size
 
     def null(self, span: slice) -> Floats:
         """Correlations take Y's rows in each order, and means take X's."""
@@ -84,7 +85,7 @@ class ClassicalStep:
             x = ReorderedRows(x.values, orders)
         permuted = variant.relate(x, y[orders], relation.adjustment, relation.layout)
         if self.rotated:
-            return np.asarray(np.linalg.norm(x.cross(permuted.weights @ modes.y), axis=-1))
+            return np.asarray(np.linalg.norm(modes.y.T @ permuted.matrix, axis=-1))
         return variant.decompose(permuted, len(modes.singular)).singular
 
 
@@ -94,9 +95,9 @@ class ReorderedRows(FactorRows):
 
     orders: Indices
 
-    def fold(self, weights: Floats, view: int) -> Floats:
-        if view:
-            return weights
-        moved = np.zeros_like(weights)
-        np.add.at(moved, (np.arange(len(moved))[:, None], self.orders), weights)
-        return moved
+    def cross_view(self, design: Design, view: int) -> Floats:
+        if not view:
+            moved = np.zeros((*self.orders.shape, design.values.shape[-1]))
+            np.add.at(moved, (np.arange(len(moved))[:, None], self.orders), design.values)
+            design = replace(design, values=moved)
+        return super().cross_view(design, view)

@@ -70,10 +70,9 @@ class Tile:
     """Some of X's columns, ready for any batch of resamples."""
 
     columns: slice
-    # The sample's own Z, if there are weights for it.
-    values: Reals | None
-    # For each way of rescaling, the rows of each block.
-    pieces: dict[bool, list[Reals]]
+    # The rows of each block, by the number of blocks. Times `units`, they are Z but for a shift.
+    pieces: dict[int, list[Reals]]
+    units: Reals  # (width,)
     saliences: Reals  # (k, width)
     blocks: Indices
     membership: Reals  # (width, blocks)
@@ -103,12 +102,14 @@ class Tile:
     def _replicates(self, batch: Replicates) -> tuple[dict[Kind, Reals], list[Reals]]:
         found: dict[Kind, Reals] = {}
         scores = []
-        for within, rescaling in batch.rescalings.items():
-            replicates, own = rescaling.replicates(self.pieces[within], self.saliences)
+        for rescaling in batch.rescalings:
+            pieces = self.pieces[len(rescaling.blocks)]
+            replicates, own = rescaling.replicates(pieces, self.saliences)
             found |= replicates
             scores += own
-        if batch.direct is not None and self.values is not None:
-            direct = product(batch.direct, self.values)
+        if batch.direct is not None:
+            direct = product(batch.direct, self.pieces[1][0])
+            direct *= self.units
             found["salience"] = found["salience"] + direct if "salience" in found else direct
         return found, scores
 
@@ -120,27 +121,28 @@ class TileReader:
     # (p,): each variable's network block, or −1.
     block_of: Indices | None
     precision: Precision
-    # Any one batch, to show what the batches ask of X.
-    example: Replicates
 
     def read(self, columns: slice) -> Tile:
         adjustment, view, precision = self.source.adjustment, self.source.views[0], self.precision
         # Cells share their confound slopes, so they must stay in the same units.
         view = View(view.within, view.scale and adjustment.cells.count == 1)
         _, tile = Scaler.fit_apply(self.source.x.read(columns=columns), adjustment, view, True)
-        values = None if self.example.direct is None else tile.astype(precision)
+        units = np.ones(tile.shape[1])
         if not view.scale:
-            lengths = np.linalg.norm(tile, axis=0)
-            tile /= np.where(lengths > 0, lengths, 1)
+            units = np.sqrt(np.einsum("ij,ij->j", tile, tile))
+            tile /= np.where(units > 0, units, 1)
+        # Weights for a view that is not scaled apply to all rows at once.
+        within = {view.within, *(each.within and each.scale for each in self.source.views)}
+        divisions = {cells.count: cells.members for cells in map(adjustment.blocks, within)}
         pieces = {
-            within: [_shifted(tile[rows], precision) for rows in adjustment.blocks(within).members]
-            for within in self.example.rescalings
+            count: [_shifted(tile[rows], precision) for rows in members]
+            for count, members in divisions.items()
         }
         block_of = np.empty(0, dtype=np.intp) if self.block_of is None else self.block_of[columns]
         blocks = np.unique(block_of[block_of >= 0])
         saliences = self.saliences[columns].T.astype(precision, order="C")
         membership = (block_of[:, None] == blocks).astype(precision)
-        return Tile(columns, values, pieces, saliences, blocks, membership)
+        return Tile(columns, pieces, units.astype(precision), saliences, blocks, membership)
 
 
 def _shifted(values: Floats, precision: Precision) -> Reals:

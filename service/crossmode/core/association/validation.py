@@ -1,7 +1,6 @@
 """Do the components hold in other subjects? Correlations of held-out scores."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,11 +9,13 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.factor import FactorRows, TileSource, any_factor
 from crossmode.core.association.fit import Fit
-from crossmode.core.association.nulls import NullModel, design_batch_size
+from crossmode.core.association.nulls import NullModel
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
+from crossmode.core.lazy import Lazy
 from crossmode.core.parallel import Work
+from crossmode.core.resampling import Drawn
 from crossmode.core.splits import Split
 from crossmode.core.standardise import CONSTANT_TOLERANCE
 from crossmode.core.statistics import permutation_p, ratio
@@ -53,8 +54,8 @@ class Outline:
     def of(cls, fit: Fit) -> Self:
         sample, relation, layout = fit.sample, fit.relation, fit.relation.layout
         y = sample.cells.centred(relation.y_scaler.residual(sample.y, relation.adjustment.basis))
-        size = design_batch_size(len(layout), fit.factor.values)
-        return cls(fit.variant, sample, fit.source.x, layout, len(fit.modes.singular), size, y)
+        count = len(fit.modes.singular)
+        return cls(fit.variant, sample, fit.source.x, layout, count, fit.batch_size, y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,56 +104,90 @@ class Fold:
             fit.residual_y,
         )
 
-    def test_terms(self, training: Relation, y: Floats) -> Floats:
-        cells = self.test_sample.cells
-        return training.layout.terms(training.y_scaler.apply(y, self.test_basis, cells), cells)
-
-    def held_out(self, training: Relation, terms: Floats) -> tuple[Modes, Floats]:
-        modes = self.variant.decompose(training, self.count)
-        scores = np.stack([self.test_x.scores(modes.x), terms @ modes.y])
-        if training.layout.means.any() and self.test_basis.size:
-            # Cells may go with the confounds, which would then tie the two scores together.
-            fitted = np.stack(self.variant.scores(training, modes))
-            slopes = np.linalg.pinv(training.adjustment.basis) @ fitted
-            scores -= self.test_basis @ slopes
-        return modes, scores
+    def observed(self) -> tuple[Modes, Floats]:
+        """The training modes, and the test rows' (2, rows, components) X and Y scores."""
+        own = self.training
+        terms = self._test_terms(own, self.test_sample.y)
+        if self._readjusts:
+            terms = terms - self._confounded(own.layout.terms(own.y, own.adjustment.cells))
+        return self._held_out(own, terms)
 
     def products(self, scores: Floats) -> Floats:
         """(…, 3, components): Σxy, Σx² and Σy²."""
-        if self.blocks is not None:
-            deviations = self.blocks.centred(scores)
-            # What centring leaves of a constant score is rounding error.
-            scores = deviations * (np.abs(deviations) > CONSTANT_TOLERANCE * np.abs(scores))
-        x, y = scores
-        pairs = (x, y), (x, x), (y, y)
-        return np.stack([np.einsum("...ij,...ij->...j", *pair) for pair in pairs], axis=-2)
+        deviations = scores if self.blocks is None else self.blocks.centred(scores)
+        squares, before = (np.einsum("...ij,...ij->...j", a, a) for a in (deviations, scores))
+        # What centring leaves of a constant score is rounding error.
+        squares *= squares > CONSTANT_TOLERANCE**2 * before
+        return np.stack([np.einsum("...ij,...ij->...j", *deviations), *squares], axis=-2)
 
     def null(self, span: slice) -> Floats:
         assert self.model is not None
-        return self.products(self.held_out(*self._moved(self.model.draws.take(span)))[1])
+        return self.products(self._held_out(*self._moved(self.model.draws.take(span)))[1])
 
-    def _moved(self, draws: Floats | Indices) -> tuple[Relation, Floats]:
+    def _held_out(self, training: Relation, terms: Floats) -> tuple[Modes, Floats]:
+        modes = self.variant.decompose(training, self.count)
+        return modes, np.stack([self._test_rows.scores(modes.x), terms @ modes.y])
+
+    def _test_terms(self, training: Relation, y: Floats) -> Floats:
+        cells = self.test_sample.cells
+        return training.layout.terms(training.y_scaler.apply(y, self.test_basis, cells), cells)
+
+    def _moved(self, draws: Drawn) -> tuple[Relation, Floats]:
         """Residuals are rearranged, so that the confounds are fitted anew in every draw."""
         own, parts = self.training, (draws[:, self.split.train], draws[:, self.split.test])
         if draws.dtype.kind != "f":
-            y, test_y = (self.residual_y.take(orders.astype(np.intp), axis=0) for orders in parts)
+            y, test_y = (self.residual_y.take(orders, axis=0) for orders in parts)
         elif own.layout.means.any():
-            terms, test_terms = self._residual_terms
-            signs, test_signs = (each[..., None] for each in parts)
-            flipped = replace(own, terms=terms * signs, weights=own.weights[:, None] * signs)
-            return flipped, test_terms * test_signs
+            return self._flipped(*parts)
         else:
             y = self.residual_y[self.split.train] * parts[0][..., None]
             test_y = self.residual_y[self.split.test] * parts[1][..., None]
-        moved = self.variant.relate(own.x, y, own.adjustment, own.layout)
-        return moved, self.test_terms(moved, test_y)
+        moved = self.variant.relate(self._null_rows, y, own.adjustment, own.layout)
+        return moved, self._test_terms(moved, test_y)
 
-    @cached_property
+    def _flipped(self, signs: Floats, test_signs: Floats) -> tuple[Relation, Floats]:
+        """Cell means are not related anew: their weights and their residual terms are flipped."""
+        own, (terms, test_terms) = self.training, self._residual_terms
+        weights = [replace(each, values=each.values * signs[..., None]) for each in own.weights]
+        test_terms = test_terms * test_signs[..., None]
+        if self._readjusts:
+            test_terms -= self._confounded(terms * signs[..., None])
+        return replace(own, matrix=self._null_rows.cross(weights)), test_terms
+
+    @property
+    def _readjusts(self) -> bool:
+        """Cells may go with the confounds, which would then tie the two scores together."""
+        return bool(self.training.layout.means.any() and self.test_basis.size)
+
+    def _confounded(self, training: Floats) -> Floats:
+        return self.test_basis @ (self._fitting @ training)
+
+    @Lazy
+    def _null_rows(self) -> FactorRows:
+        assert self.model is not None
+        values = self.training.x.values
+        precision = self.model.precision(self.training.weights[-1].values, *values)
+        return FactorRows(values.astype(precision, copy=False))
+
+    @Lazy
+    def _test_rows(self) -> FactorRows:
+        if not self._readjusts:
+            return self.test_x
+        return FactorRows(self.test_x.values[:1] - self._confounded(self.training.x.values[0]))
+
+    @Lazy
+    def _fitting(self) -> Floats:
+        """(rank, training rows): gives the confounds' slopes, with no regard to cells."""
+        basis = self.training.adjustment.basis
+        return np.asarray(np.linalg.solve(basis.T @ basis, basis.T), dtype=np.float64)
+
+    @Lazy
     def _residual_terms(self) -> tuple[Floats, Floats]:
-        terms, basis = self.training.terms, self.training.adjustment.basis
-        mean, slopes = terms.mean(axis=0), np.linalg.pinv(basis) @ terms
-        test_terms = self.test_terms(self.training, self.test_sample.y)
-        return terms - mean - basis @ slopes, test_terms - mean - self.test_basis @ slopes
+        own = self.training
+        terms = own.layout.terms(own.y, own.adjustment.cells)
+        mean, slopes = terms.mean(axis=0), self._fitting @ terms
+        test_terms = self._test_terms(own, self.test_sample.y) - mean - self.test_basis @ slopes
+        return terms - mean - own.adjustment.basis @ slopes, test_terms
 
 
 def cross_validate(
@@ -168,9 +203,7 @@ def cross_validate(
     for number, split in enumerate(splits):
         stage = work.stage(number / len(splits), (number + 1) / len(splits))
         fold = Fold.of(fit, split, model, pooled, stage.stage(0, 0.3))
-        modes, own = fold.held_out(
-            fold.training, fold.test_terms(fold.training, fold.test_sample.y)
-        )
+        modes, own = fold.observed()
         nulls = stage.stage(0.3, 1).map(Fold.null, fold, spans(n_draws, fit.batch_size))
         products = np.concatenate([fold.products(own)[None], *nulls])
         r = np.full((1 + n_draws, count), np.nan) if pooled else _correlation(products)

@@ -8,7 +8,8 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.algebra import extended, product, singular_triplets
+from crossmode.core.association.algebra import extended, singular_triplets
+from crossmode.core.association.design import Design, written_out
 from crossmode.core.association.factor import FactorRows, TileSource, signal_shares
 from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement, signal_axes
@@ -63,21 +64,23 @@ class Variant:
 
     def relate(self, x: FactorRows, y: Floats, adjustment: Adjustment, layout: Layout) -> Relation:
         scaler, y = Scaler.fit_apply(y, adjustment, View(within=True, scale=self.scale))
-        terms = layout.terms(y, adjustment.cells)
-        weights = self.weights(x, terms, adjustment.cells, layout)
-        return Relation(x, adjustment, layout, scaler, terms, weights)
+        weights = self.weights(layout.designs(y, adjustment.cells), adjustment.cells)
+        return Relation(x, adjustment, layout, scaler, y, weights, x.cross(weights))
 
-    def weights(self, x: FactorRows, terms: Floats, cells: Cells, layout: Layout) -> Floats:
-        """(views, …, n, m): D, such that R = Dᵀ Z."""
-        divisors = np.maximum(cells.sizes[..., None, layout.cell] - 1 + layout.means, 1)
-        return terms[None] / divisors
+    def weights(self, terms: list[Design], cells: Cells) -> list[Design]:
+        """D for each view, such that R = Dᵀ Z."""
+        freedom = [cells.sizes[..., None] - view.within for view in self.views]
+        return [
+            replace(each, values=each.values / cells.expand(np.maximum(divisors, 1)))
+            for each, divisors in zip(terms, freedom, strict=True)
+        ]
 
     def decompose(self, relation: Relation, count: int | None = None) -> Modes:
-        y, singular, x = singular_triplets(relation.x.cross(relation.weights), count)
+        y, singular, x = singular_triplets(relation.matrix, count)
         return Modes(singular, x, y)
 
     def scores(self, relation: Relation, modes: Modes) -> tuple[Floats, Floats]:
-        return relation.x.scores(modes.x), relation.terms @ modes.y
+        return relation.x.scores(modes.x), relation.y_scores(modes.y)
 
     def balance(self, cells: Cells) -> Floats:
         """What each row's Y score is multiplied by when X is correlated with it."""
@@ -90,7 +93,7 @@ class Variant:
 
         If R has no more than j components, then D and F have nothing in common outside them.
         """
-        design, factor = relation.weights[0], relation.x.values[0]
+        design, factor = written_out(relation.weights), relation.x.values[0]
         nuisance = relation.adjustment.nuisance
         whole = Rearrangement.of(design, factor, nuisance, model)
         yield LargestRootStep.of(whole, model.draws)
@@ -119,12 +122,7 @@ class Variant:
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """R_b U and R_bᵀ V."""
-        counted = relation.adjustment.cells.counted
-        y = [
-            layer.mT @ counted(relation.x.scores(modes.x, view))
-            for view, layer in enumerate(relation.weights)
-        ]
-        return Anchored(np.sum(y, axis=0), x_weights=list(product(relation.weights, modes.y)))
+        return Anchored(relation.matrix @ modes.x, [each @ modes.y for each in relation.weights])
 
     def replicate_gain(self, modes: Modes) -> Floats:
         """What the X saliences are multiplied by to be on the scale of their replicates."""
