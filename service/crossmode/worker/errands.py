@@ -33,7 +33,7 @@ class Errands:
     def run(self, errand: Callable[..., Made], *arguments: Any, write: Write = len) -> Made:
         """`errand(store, *arguments)`. If it yields bytes, they go to `write`."""
         try:
-            return self._outcome(self._take(), errand, arguments, write)
+            return self._outcome(self.take(), errand, arguments, write)
         except OverMemoryError as limit:
             raise _too_large(limit, "CROSSMODE_MAX_JOB_MEMORY_BYTES") from None
         except OverTimeError as limit:
@@ -48,22 +48,22 @@ class Errands:
             child.send(errand, *arguments)
             made: Made = child.outcome(self.max_bytes, self.settings.max_read_seconds, write=write)
         except CrossmodeError:
-            self._put_back(child)
+            self.put_back(child)
             raise
         except BaseException:
             child.close()
             raise
-        self._put_back(child)
+        self.put_back(child)
         return made
 
-    def _take(self) -> Child:
+    def take(self) -> Child:
         with suppress(Empty):
             while not (child := self._idle.get_nowait()).is_waiting:
                 child.close()
             return child
         return Child(_serve, self.settings)
 
-    def _put_back(self, child: Child) -> None:
+    def put_back(self, child: Child) -> None:
         if child.is_waiting and child.bytes_taken < SMALL_BYTES:
             with suppress(Full):
                 return self._idle.put_nowait(child)

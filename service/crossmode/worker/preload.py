@@ -23,6 +23,7 @@ MODULES = (
     "pandas",
     "pyarrow.pandas_compat",
     "pyarrow.parquet",
+    "pyreadstat",
     "python_calamine",
     "scipy.io",
     "scipy.special",
