@@ -100,7 +100,7 @@ def _copy_job(server: Server, job_id: str, count: int) -> None:
 
 
 def large(analysis: str) -> None:
-    """A job whose X is twice its memory limit or more."""
+    """A job whose X is larger than its memory limit."""
     n, p, q, limit = {
         "associate": (1_000, 500_000, 20, 1_000 * MB),
         "predict": (40_000, 5_000, 20, 1_500 * MB),

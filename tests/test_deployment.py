@@ -96,6 +96,8 @@ def test_the_composed_commands_serve_on_postgres_and_say_how_to_get_a_key(
         subprocess.run(
             [part.replace("8000", str(port)) for part in health_check], check=True, **place
         )
+        for page in ("/", "/docs", "/static/pages/job.js", "/static/style.css"):
+            assert stranger.get(page).status_code == 200
         assert stranger.get("/v1/jobs").status_code == 401
         assert "docker compose exec api" in log.read_text()
         key = subprocess.check_output(

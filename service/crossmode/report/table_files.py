@@ -90,9 +90,7 @@ def records(table: pa.Table) -> list[dict[str, Any]]:
         column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
         for column in _finite(table).columns
     ]
-    rows = zip(*(column.to_pylist() for column in columns), strict=True)
-    names = table.column_names
-    return [dict(zip(names, row, strict=True)) for row in rows]
+    return list(pa.table(columns, names=table.column_names).to_pylist())
 
 
 def _finite(table: pa.Table) -> pa.Table:

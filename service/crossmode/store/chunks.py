@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -137,15 +138,12 @@ class Lazy(Mapping[str, Value]):
     """Reads each value when it is first looked up."""
 
     def __init__(self, names: Sequence[str], read: Callable[[str], Value]) -> None:
-        self._names, self._read = names, read
-        self._values: dict[str, Value] = {}
+        self._names, self._read = names, cache(read)
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._names:
             raise KeyError(name)
-        if name not in self._values:
-            self._values[name] = self._read(name)
-        return self._values[name]
+        return self._read(name)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

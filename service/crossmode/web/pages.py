@@ -1,25 +1,14 @@
 """Serve the pages. They are the same for everyone, and fetch all data from the REST API."""
 
-from hashlib import sha256
 from pathlib import Path
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
 
 from crossmode.api.access import refuse_strangers
 
-STATIC = Path(__file__).with_name("static")
-MEDIA_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-FILES = {
-    path.relative_to(STATIC).as_posix(): path
-    for path in STATIC.rglob("*")
-    if path.suffix in MEDIA_TYPES
-}
+STATIC = StaticFiles(directory=Path(__file__).with_name("static"), follow_symlink=True)
 # Trusted Types, with no policy allowed, makes the browser refuse to parse any string as HTML.
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -36,26 +25,18 @@ def description(request: Request) -> Response:
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
-def application_page(request: Request) -> Response:
-    return static_file("index.html", request)
+async def application_page(request: Request) -> Response:
+    return await static_file("index.html", request)
 
 
 @router.api_route("/docs", methods=["GET", "HEAD"])
-def reference_page(request: Request) -> Response:
-    return static_file("reference.html", request)
+async def reference_page(request: Request) -> Response:
+    return await static_file("reference.html", request)
 
 
 @router.get("/static/{name:path}")
-def static_file(name: str, request: Request) -> Response:
-    if name not in FILES:
-        raise HTTPException(404)
-    content = FILES[name].read_bytes()
-    headers = {
-        "Content-Security-Policy": POLICY,
-        # Checked on each use, so that an upgrade never mixes old and new modules.
-        "Cache-Control": "no-cache",
-        "ETag": f'"{sha256(content).hexdigest()[:32]}"',
-    }
-    if request.headers.get("if-none-match") == headers["ETag"]:
-        return Response(status_code=304, headers=headers)
-    return Response(content, 200, headers, MEDIA_TYPES[FILES[name].suffix])
+async def static_file(name: str, request: Request) -> Response:
+    response = await STATIC.get_response(name, request.scope)
+    # Checked on each use, so that an upgrade never mixes old and new modules.
+    response.headers.update({"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"})
+    return response

@@ -20,10 +20,10 @@ FEWEST_COMPONENTS, MOST_COMPONENTS = 10, 30
 def charts(evidence: Evidence) -> list[Chart]:
     noun, level = evidence.noun, evidence.spec.level
     cautions = evidence.caution(evidence.featured[0])
+    null = f"null distribution, less {100 * level:g}% at each end"
     tested = (
-        f"Right: the tested statistic, against the range of its null distribution from the "
-        f"{_percentile(level)} to the {_percentile(1 - level)} percentile. Dark bars and filled "
-        f"dots mark the {noun}s that pass (p ≤ {level:g})."
+        f"Right: the tested statistic, against the range of its {null}. Dark bars and filled dots "
+        f"mark the {noun}s that pass (p ≤ {level:g})."
     )
     share = f"ach {noun}’s share of the {evidence.explained}."
     found = [
@@ -57,21 +57,13 @@ def charts(evidence: Evidence) -> list[Chart]:
             "its inflated value in the fitted sample.",
             when(
                 evidence.has("cv_nulls"),
-                f"Grey bands span the null distribution from the {_percentile(level)} to the "
-                f"{_percentile(1 - level)} percentile.",
+                f"Grey bands span the {null}. A dot is filled if its own p ≤ {level:g}.",
             ),
-            when(evidence.has("cv_nulls"), f"A dot is filled if its own p ≤ {level:g}."),
         )
         found.append(
             Chart("held-out", "Held-out correlations", caption, partial(_held_out, evidence))
         )
     return found
-
-
-def _percentile(share: float) -> str:
-    text = f"{100 * share:g}"
-    suffix = "th" if text[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(text[-1], "th")
-    return text + suffix
 
 
 def _column(rows: list[Row], name: str) -> Floats:

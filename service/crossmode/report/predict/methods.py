@@ -81,7 +81,7 @@ def _targets(evidence: Evidence) -> str:
 
 
 def _model(model: ModelSpec) -> str:
-    what, sources = METHODS[model.method]
+    what, sources = METHODS.get(model.method, (model.method, []))
     values = model.model_dump()
     settings = [_setting(name, values[name]) for name in GIVEN if values.get(name) is not None]
     if tuned := [words for name, words in TUNABLE.items() if values.get(name, 0) is None]:
