@@ -43,7 +43,11 @@ def left_out(result: Result) -> Listing | None:
     return Listing(
         "Rows that were left out",
         [
-            {"Reason": short(why, 160), "Rows": f"{len(ids):,}", "Who": names(ids, MOST_IDS)}
+            {
+                "Reason": short(why, 160),
+                "Rows": f"{len(ids):,}",
+                "Who": names([*dict.fromkeys(ids)], MOST_IDS),
+            }
             for why, ids in reasons
         ],
         "The job’s table “rows” accounts for every input row.",
