@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from crossmode.analyses.associate.spec import METHODS
 from crossmode.api import datasets, health, imports, jobs, metrics, models, predictions, reports
 from crossmode.api.observing import Observed
 from crossmode.api.problems import Problem, answer_errors_with_problems
@@ -37,14 +36,11 @@ documents.
 
 class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """With problem documents, which no endpoint names, and the methods that take a field."""
+        """With problem documents, which no endpoint names."""
         description = super().openapi()
         problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
         schemas = description["components"]["schemas"]
         schemas |= {**problem.pop("$defs"), "Problem": problem}
-        for field, schema in schemas["AssociateSpec"]["properties"].items():
-            if users := [name for name, m in METHODS.items() if field in m.needs + m.takes]:
-                schema["x-methods"] = users
         return description
 
 
