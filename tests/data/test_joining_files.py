@@ -263,3 +263,34 @@ def test_minus_99_far_below_a_score_is_asked_about():
     y = read("participant_id,iq\nsub-01,-99\nsub-02,101\nsub-03,104\n")
     with pytest.raises(InvalidInputError, match="holds '-99' for 'sub-01'"):
         subjects_of(x=read(SCANS + "sub-03,3,9\n"), y=y)
+
+
+def two_scans_each(first, second):
+    ids = [form.format(100 + subject) for form in (first, second) for subject in range(12)]
+    x, y = (read(f"id,{name}\n" + "".join(f"{each},1\n" for each in ids)) for name in "ab")
+    return subjects_of(x=x, y=y)
+
+
+@pytest.mark.parametrize(
+    "forms", [("S{}_T1", "S{}_T2"), ("S{}_LR", "S{}_RL"), ("pre_{}", "post_{}")]
+)
+def test_time_points_and_phase_directions_in_ids_are_one_subjects(forms):
+    found = two_scans_each(*forms)
+    assert (found.n_rows, found.n_subjects, found.notices) == (24, 12, [])
+
+
+@pytest.mark.parametrize("forms", [("S{}a", "S{}b"), ("S{}-1", "S{}-2"), ("S{}.1", "S{}.2")])
+def test_ids_that_come_in_pairs_are_pointed_out(forms):
+    [notice] = two_scans_each(*forms).notices
+    assert f"'{forms[0].format(100)}', '{forms[1].format(100)}'" in notice
+    assert "`clusters`" in notice
+    assert not two_scans_each("1-{}", "2-{}").notices
+
+
+@pytest.mark.parametrize("form", ["{}.5%", "{} mg", "{}y", "${}"])
+def test_numbers_with_a_unit_are_not_taken_for_categories(form):
+    x = read("id,a\n" + "".join(f"s{row},{row / 2}\n" for row in range(60)))
+    y = read("id,b\n" + "".join(f"s{row},{form.format(row % 15)}\n" for row in range(60)))
+    with pytest.raises(InvalidInputError, match="without a unit"):
+        subjects_of(x=x, y=y)
+    assert subjects_of({"y": Y | {"categorical": ["b"]}}, x=x, y=y).y.shape == (60, 15)

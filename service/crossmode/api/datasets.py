@@ -125,7 +125,7 @@ async def _receive(request: Request, service: Service, folder: Path) -> Upload |
         # Slow senders must never take the last place in the line.
         if format_named(begun.file.name) is TEXT and service.readers.available_tokens > 1:
             service.readers.acquire_on_behalf_of_nowait(folder)
-            read = partial(read_as_it_arrives, service.settings, folder, begun, size, whole)
+            read = partial(read_as_it_arrives, service.errands, folder, begun, size, whole)
             reading = asyncio.create_task(to_thread.run_sync(read, limiter=CapacityLimiter(1)))
             reading.add_done_callback(lambda _: service.readers.release_on_behalf_of(folder))
 
@@ -182,7 +182,7 @@ async def create_dataset(
         made = await fetch(folder)
         if isinstance(made, Upload):
             made = await to_thread.run_sync(
-                read_in_child, service.settings, folder, made, limiter=service.readers
+                read_in_child, service.errands, folder, made, limiter=service.readers
             )
         row = await to_thread.run_sync(add, made)
     response.headers["Location"] = f"{router.prefix}/{row['id']}"

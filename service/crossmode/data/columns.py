@@ -18,6 +18,7 @@ LIKELY_CODES = (777, 888, 999, 7777, 8888, 9999, 99999, -99, -777, -888)
 FAR_OUTSIDE_IN_SDS = 5
 MOST_UNASKED_LEVELS = 10
 _QUANTITY = re.compile(r"(?<![a-z])age|year|yrs|month|educ|(?<![a-z])[fvp]?iq|count(?![ry])|score")
+_WITH_UNIT = re.compile(r"[-+]?[$€£]? ?[-+]?\d[\d.,]* ?[^\d\s]\D{0,9}|[-+]?[$€£] ?[-+]?\d[\d.,]*")
 _CODE = re.compile(r"site|scanner|cent(er|re)|batch|cohort|group|study|code|id$")
 
 
@@ -84,14 +85,16 @@ class Columns:
                 )
 
     def refuse_unlikely_category(self, name: str, levels: list[str]) -> None:
-        """With a level for nearly every row, dates, names or remarks would explain everything."""
+        """Dates, names, remarks and numbers with a unit (12%) are text, but no categories."""
         if name not in self.selection.presumed or len(levels) <= MOST_UNASKED_LEVELS:
             return
-        if 3 * len(levels) > 2 * len(self.rows) or all(map(DATE.match, levels)):
+        measured = sum(bool(DATE.match(each) or _WITH_UNIT.fullmatch(each)) for each in levels)
+        if 3 * len(levels) > 2 * len(self.rows) or 3 * measured > 2 * len(levels):
             raise InvalidInputError(
                 f"The column '{name}' of `{self.field}` holds text with {len(levels):,} different "
                 f"values in {len(self.rows):,} rows: {listing(levels, 3)}. Exclude it, save it as "
-                "numbers (a date as a count of days), or declare it `categorical`.",
+                "plain numbers (without a unit; a date as a count of days), or declare it "
+                "`categorical`.",
                 f"{self.field}.columns",
             )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -106,7 +107,16 @@ class Dataset:
             return self.labels.keys[role].values
         if name in self.labels.text:
             return self.labels.text[name]
-        return [number_text(value) for value in self.values[:, self.positions[name]].tolist()]
+        return number_texts(self.values[:, self.positions[name]])
+
+
+def number_texts(values: NDArray[Any]) -> Cells:
+    cells = np.full(len(values), None)
+    whole = (values == np.floor(values)) & (np.abs(values) < 1e15) & ~np.signbit(values)
+    cells[whole] = np.array([*map(str, values[whole].astype(np.int64).tolist())], object)
+    rest = ~whole & ~np.isnan(values)
+    cells[rest] = np.array([*map(number_text, values[rest].tolist())], object)
+    return list(cells)
 
 
 def number_text(value: float) -> str | None:

@@ -2,7 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +16,34 @@ from numpy.typing import NDArray
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset, Labels
 
-# A piece of this size is still in the processor's cache when it is hashed or written.
+Array = NDArray[Any]
+# A piece of this size is still in the processor's cache when it has been hashed.
 PIECE_BYTES = 2**18
 STRETCH_BYTES = 2**23
 
 
 def digest_of(dataset: Dataset) -> str:
     """The SHA-256 of the values, keys and column names."""
-    return _digest(dataset.labels.model_dump_json().encode(), dataset.values)
+    labels = dataset.labels.model_dump_json().encode()
+    return _digest(labels, dataset.values, lambda stretch, _: _hash(stretch))
 
 
-def _digest(labels: bytes, values: NDArray[Any]) -> str:
-    """Stretches of rows are hashed side by side, and then their hashes."""
-    hashed = hashlib.sha256(labels + f"{values.dtype.str}{values.shape}".encode())
+def _digest(labels: bytes, values: Array, hash_of: Callable[[Array, int], bytes]) -> str:
+    """Stretches of rows, each with its offset, are hashed side by side, and then their hashes."""
+    stretches = _cut(values, STRETCH_BYTES)
+    offsets = accumulate((stretch.nbytes for stretch in stretches), initial=0)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        hashed.update(b"".join(pool.map(_hash, _cut(values, STRETCH_BYTES))))
+        hashes = pool.map(hash_of, stretches, offsets)
+        hashed = hashlib.sha256(labels + f"{values.dtype.str}{values.shape}".encode())
+        hashed.update(b"".join(hashes))
     return hashed.hexdigest()
 
 
-def _hash(rows: NDArray[Any]) -> bytes:
+def _hash(rows: Array, write: Callable[[memoryview], object] = len) -> bytes:
     hashed = hashlib.sha256()
-    for piece in _cut(rows, PIECE_BYTES):
-        hashed.update(np.ascontiguousarray(piece).data)
+    for piece in map(np.ascontiguousarray, _cut(rows, PIECE_BYTES)):
+        hashed.update(piece.data)
+        write(piece.data)
     return hashed.digest()
 
 
@@ -45,28 +54,35 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
     """
     partial = {suffix: folder / f"partial{suffix}" for suffix in (".npy", ".ranges.npy", ".json")}
     labels = dataset.labels.model_dump_json().encode()
-    with ThreadPoolExecutor(1) as background:
-        digest = background.submit(_digest, labels, dataset.values)
-        _save_array(partial[".npy"], dataset.values)
-        _save_array(partial[".ranges.npy"], dataset.ranges)
-        partial[".json"].write_bytes(labels)
-        for path in partial.values():
-            sync(path)
+    header = _header(dataset.values)
+    partial[".npy"].write_bytes(header)
+    partial[".ranges.npy"].write_bytes(_header(dataset.ranges) + dataset.ranges.tobytes())
+    partial[".json"].write_bytes(labels)
+
+    def save(stretch: Array, offset: int) -> bytes:
+        with partial[".npy"].open("r+b") as file:
+            start = file.seek(len(header) + offset)
+            hashed = _hash(stretch, file.write)
+        # Pages that are not on disk yet stay cached, and the disk gets to work on them meanwhile.
+        uncache(partial[".npy"], start, stretch.nbytes)
+        return hashed
+
+    digest = _digest(labels, dataset.values, save)
     for suffix, path in partial.items():
-        path.replace(folder / f"{digest.result()}{suffix}")
+        sync(path)
+        path.replace(folder / f"{digest}{suffix}")
     sync(folder)
-    return digest.result()
+    return digest
 
 
-def _save_array(path: Path, array: NDArray[Any]) -> None:
-    """As `np.save`, whose error does not tell a full disk from any other fault."""
-    with path.open("wb") as file:
-        header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-        npy.write_array_header_1_0(file, header)
-        file.writelines(np.ascontiguousarray(piece).data for piece in _cut(array, PIECE_BYTES))
+def _header(array: Array) -> bytes:
+    """`np.save` is not used, since its error does not tell a full disk from any other fault."""
+    fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+    npy.write_array_header_1_0(header := BytesIO(), fields)
+    return header.getvalue()
 
 
-def _cut(array: NDArray[Any], n_bytes: int) -> list[NDArray[Any]]:
+def _cut(array: Array, n_bytes: int) -> list[Array]:
     return [array[rows] for rows in spans(len(array), max(1, n_bytes // max(array[:1].nbytes, 1)))]
 
 
@@ -88,8 +104,8 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def uncache(path: Path) -> None:
+def uncache(path: Path, start: int = 0, length: int = 0) -> None:
     """Give up the memory that caches a synced file. It is quicker to reuse than fresh memory."""
     if hasattr(os, "posix_fadvise"):
         with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(file.fileno(), start, length, os.POSIX_FADV_DONTNEED)

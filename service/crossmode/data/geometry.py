@@ -7,6 +7,8 @@ vertex, and a suffix `@3` the time point. Voxels, vertices and time points count
 import base64
 import lzma
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import repeat
 from typing import Annotated, Literal
 
 import numpy as np
@@ -133,7 +135,8 @@ def infer_geometry(columns: Sequence[str]) -> Edges | None:
 
 def voxel_names(indices: Indices, stem: str = "voxel") -> list[str]:
     """`indices` is (voxels, 3)."""
-    return [f"{stem}_{i}_{j}_{k}" for i, j, k in zip(*indices.T.tolist(), strict=True)]
+    axes = (map(cache(str), axis) for axis in indices.T.tolist())
+    return list(map("_".join, zip(repeat(stem), *axes)))
 
 
 def vertex_names(structure: str, vertices: Iterable[int]) -> list[str]:

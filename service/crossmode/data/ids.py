@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -17,8 +18,12 @@ _DIGITS = re.compile(r"([0-9]+)")
 _BIDS_PREFIXES: dict[KeyRole, str] = {"id": "sub", "session": "ses", "run": "run"}
 _ID_WITH_VISIT = (
     r"(?i)^(?P<id>sub-.+?|.*?\d.*?)[_/-](?P<session>(?:ses|task|run)-.+|pre|post|baseline"
-    r"|follow-?up\d?|(?:v|visit|ses|session|tp|time|wave|scan|run|mr)[_-]?\d\d?)$"
+    r"|follow-?up\d?|(?-i:T\d|LR|RL)|(?:v|visit|ses|session|tp|time|wave|scan|run|mr)[_-]?\d\d?)$"
 )
+_VISIT_FIRST = r"^([Pp]re|[Pp]ost)[_-](.*\d.*)$"
+_STEM_AND_ENDING = re.compile(r"(.*\d)([-_./]\w{1,4}|[a-zA-Z]{1,4})")
+# Ids that end in a few ways, and share this many stems, are taken for repeats or relatives.
+MOST_ENDINGS, FEWEST_STEMS = 4, 10
 
 
 def natural_order(text: str) -> tuple[list[str | tuple[int, str]], str]:
@@ -40,11 +45,28 @@ def loose_spellings(texts: pa.Array, role: KeyRole = "id") -> pa.Array:
 
 def without_visits(ids: pa.Array) -> dict[KeyRole, pa.Array]:
     """The subjects and sessions in ids such as `sub-01_ses-2`; nothing if there are none such."""
-    parts = pc.extract_regex(ids, _ID_WITH_VISIT)
+    parts = pc.extract_regex(
+        pc.replace_substring_regex(ids, _VISIT_FIRST, r"\2_\1"), _ID_WITH_VISIT
+    )
     if parts.null_count == len(parts):
         return {}
     subjects, visits = parts.flatten()
     return {"id": pc.coalesce(subjects, ids), "session": visits.fill_null("n/a")}
+
+
+def describe_relatives(ids: pa.Array) -> list[str]:
+    """A notice if the first of these sorted ids come in sets, as S100a and S100b do."""
+    first = ids[:200].unique().to_pylist()
+    parts = [found for each in first if (found := _STEM_AND_ENDING.fullmatch(each))]
+    stems = Counter(found[1] for found in parts)
+    shared = [found[0] for found in parts if stems[found[1]] > 1]
+    few_endings = len({found[2] for found in parts}) <= MOST_ENDINGS
+    if not few_endings or len(stems) < FEWEST_STEMS or 2 * len(shared) <= len(first):
+        return []
+    return [
+        f"The ids {listing(shared, 4)} were taken for independent subjects. If they are repeats or "
+        "relatives, name a column with what they share as `clusters`, or results will be too good."
+    ]
 
 
 def _lowered(texts: pa.Array) -> pa.Array:

@@ -106,7 +106,8 @@ def refuse_other_orders(sources: list[Source]) -> None:
 
 
 def _numberings(dataset: Dataset) -> list[tuple[str, Cells]]:
-    columns = ((name, dataset.cells(name)) for name in dataset.columns[:LEADING_COLUMNS])
+    leading = zip(dataset.columns, dataset.values[:, :LEADING_COLUMNS].T, strict=False)
+    columns = ((name, dataset.cells(name)) for name, own in leading if not (own % 1 > 0).any())
     fewest = max(FEWEST_TELLING_IDS, dataset.n_rows / 4)
     return [
         (name, cells)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
@@ -18,32 +18,45 @@ from crossmode.execution.children import (
     ChildDiedError,
     OverMemoryError,
     OverTimeError,
-    Parent,
 )
-from crossmode.settings import Settings
+from crossmode.store.database import Store
 from crossmode.store.datasets import read_into
 from crossmode.store.resources import Record
+from crossmode.worker.errands import Errands
 
 
-def read_in_child(settings: Settings, folder: Path, upload: Upload) -> Record:
-    with _explained(), Child(_read, folder, upload) as child:
-        return dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+def read_in_child(errands: Errands, folder: Path, upload: Upload) -> Record:
+    with _explained(), ExitStack() as ending:
+        child = ending.enter_context(errands.take())
+        child.send(_read, folder, upload)
+        return _outcome(errands, child, ending)
 
 
 def read_as_it_arrives(
-    settings: Settings, folder: Path, begun: Upload, size: int, whole: Future[Upload | None]
+    errands: Errands, folder: Path, begun: Upload, size: int, whole: Future[Upload | None]
 ) -> Record | None:
     """None if the upload breaks off, or if it goes on with options or files that change it."""
     ended, end = CONTEXT.Pipe(duplex=False)
     upload = replace(begun, file=replace(begun.file, arrival=Arrival(size, ended.poll)))
-    with _explained(), ended, end, Child(_read, folder, upload) as child:
+    with _explained(), ended, end, ExitStack() as ending:
+        child = ending.enter_context(errands.take())
+        child.send(_read, folder, upload)
         while not wait([whole], TICK_SECONDS).done:
-            if child.bytes_taken > settings.max_read_memory_bytes:
+            if child.bytes_taken > errands.settings.max_read_memory_bytes:
                 return None
         if whole.result() != begun:
             return None
         end.send(None)
-        return dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+        return _outcome(errands, child, ending)
+
+
+def _outcome(errands: Errands, child: Child, ending: ExitStack) -> Record:
+    """The child is kept only if all went well: a damaged file may have left it unsound."""
+    settings = errands.settings
+    made = dict(child.outcome(settings.max_read_memory_bytes, settings.max_read_seconds))
+    ending.pop_all()
+    errands.put_back(child)
+    return made
 
 
 @contextmanager
@@ -64,7 +77,7 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
-def _read(parent: Parent, folder: Path, upload: Upload) -> Record:
+def _read(store: Store, folder: Path, upload: Upload) -> Record:
     # Once it has freed a block this large, glibc keeps smaller ones instead of faulting them anew.
     np.empty(2**25 - 2**16, np.uint8)
     return read_into(folder, upload)

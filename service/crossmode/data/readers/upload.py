@@ -29,10 +29,15 @@ class File:
     name: str
     # Only text tables are read as they arrive.
     arrival: Arrival | None = None
+    # An archive's small text file is held here, and has no path.
+    content: bytes | None = None
 
     @property
     def size(self) -> int:
         return self.arrival.expected_bytes if self.arrival else self.path.stat().st_size
+
+    def read_bytes(self) -> bytes:
+        return self.path.read_bytes() if self.content is None else self.content
 
     def open(self) -> BinaryIO:
         return _Arriving(self.path, self.arrival) if self.arrival else self.path.open("rb")

@@ -249,3 +249,19 @@ def test_hdf5_never_reads_values_from_another_file(tmp_path, way):
     for variable in (None, "values"):
         with pytest.raises(InvalidInputError, match=r"other files|no array"):
             read(tmp_path / "x.h5", variable=variable)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+@pytest.mark.parametrize("shape", [(3, 5), (300, 7), (1, 1)])
+def test_an_uncompressed_mat_is_read_among_other_variables_and_left_unchanged(
+    tmp_path, dtype, shape
+):
+    values = np.random.default_rng(0).integers(9, size=shape).astype(dtype)
+    values[0, 0] = -9999
+    content = mat(before=VALUES, a_long_name=values, after=VALUES * 1j)
+    path = write(tmp_path / "x.mat", content)
+    expected = np.where(values == -9999, np.nan, values)
+    assert_array_equal(read(path, variable="a_long_name").values, expected)
+    assert path.read_bytes() == content
+    with pytest.raises(InvalidInputError, match="complex"):
+        read(path, variable="after")

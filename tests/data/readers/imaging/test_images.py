@@ -182,3 +182,22 @@ def test_gifti_never_reads_values_from_another_file(tmp_path):
     content = content.replace(b'ExternalFileName=""', b'ExternalFileName="raw"')
     with pytest.raises(InvalidInputError, match="another file"):
         read(write(tmp_path / "x.func.gii", content))
+
+
+@pytest.mark.parametrize("encoding", ["ASCII", "B64BIN", "B64GZ"])
+@pytest.mark.parametrize("ordering", "CF")
+@pytest.mark.parametrize("dtype", ["f4", "i4", "u1"])
+def test_gifti_reads_as_nibabel_reads_it(tmp_path, encoding, ordering, dtype):
+    values = RANDOM.uniform(0, 99, size=(7, 3)).astype(dtype)
+    array = nib.gifti.GiftiDataArray(values, encoding=encoding, ordering=ordering)
+    meta = nib.gifti.GiftiMetaData(AnatomicalStructurePrimary="Cerebellum")
+    nib.save(nib.gifti.GiftiImage(meta=meta, darrays=[array]), path := tmp_path / "x.func.gii")
+    dataset = read(path)
+    assert_array_equal(dataset.values, nib.load(path).darrays[0].data.T)
+    assert dataset.columns[6] == "Cerebellum_6"
+
+
+def test_gifti_may_be_big_endian(tmp_path):
+    values = RANDOM.normal(size=(2, 5)).astype("f4")
+    content = surface(*values.byteswap()).replace(b"LittleEndian", b"BigEndian")
+    assert_array_equal(read(write(tmp_path / "x.func.gii", content)).values, values)

@@ -83,6 +83,7 @@ def _read_members(members: list[Member], confound_files: list[Member], upload: U
     scans: Iterator[Scan] = read_each(
         members,
         lambda file: _reduced(read(file), confounds.get(sources[file.name]), len(paths), upload),
+        whole=all(family(member.name) in ("text", "GIFTI") for member in members),
     )
     if kind == "GIFTI":
         scans = joined_hemispheres(scans, list(sources))

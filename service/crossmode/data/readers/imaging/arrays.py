@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from crossmode.core.tiles import spans
-from crossmode.data.dataset import Dataset, Key, KeyRole, number_text
+from crossmode.data.dataset import Dataset, Key, KeyRole, number_texts
 from crossmode.data.geometry import infer_geometry
 from crossmode.data.readers.imaging.companions import (
     check_rows,
@@ -119,7 +119,7 @@ def _table(
         return _one_subject(upload)
     array = array.T if transpose else array
     if "id" not in keys and (place := _id_place(columns, options.id_column)) is not None:
-        ids = [number_text(value) for value in array[:, place].tolist()]
+        ids = number_texts(array[:, place])
         keys = {"id": Key(column=columns.pop(place), values=ids), **keys}
         array = np.delete(array, place, axis=1)
     table = Measurements(_c_ordered(array), columns, infer_geometry(columns), [])

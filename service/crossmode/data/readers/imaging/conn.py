@@ -97,7 +97,9 @@ def _matrices(file: File, limits: Limits) -> list[Scan]:
     others = [name for name in targets if name not in sources]
     notices = (f"Targets that are not sources were left out: {listing(others, 3)}.",)
     z = np.atleast_3d(named["Z"].numbers(limits))
+    # The sources usually come first, and then nothing need be copied.
+    chosen = slice(len(order)) if order == list(range(len(order))) else order
     return [
-        Scan(file.name, "matrix", z[:, order, index], None, sources, notices if others else ())
+        Scan(file.name, "matrix", z[:, chosen, index], None, sources, notices if others else ())
         for index in range(z.shape[2])
     ]

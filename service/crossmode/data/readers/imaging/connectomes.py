@@ -56,10 +56,8 @@ def edges_of(
         notice = (
             "The matrices are not symmetric, so both triangles are kept: a~b is row a, column b."
         )
-    names = [
-        f"{labels[row]}{EDGE_SEPARATOR}{labels[column]}"
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
-    ]
+    ends = np.array(labels, dtype=object)
+    names = ((ends + EDGE_SEPARATOR)[rows] + ends[columns]).tolist()
     geometry = Edges(regions=labels, symmetric=symmetric, networks=regions.networks)
     return Measurements(lower, names, geometry, [notice])
 

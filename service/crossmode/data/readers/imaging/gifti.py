@@ -7,32 +7,34 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 from xml.etree import ElementTree
 
 import numpy as np
-from nibabel.gifti import GiftiImage
+from nibabel.nifti1 import data_type_codes
 
 from crossmode.data.geometry import Vertices, vertex_names
 from crossmode.data.readers.imaging.scans import Scan, Space
-from crossmode.data.readers.imaging.variables import check_values
+from crossmode.data.readers.imaging.variables import Array, check_values
 from crossmode.data.readers.upload import File
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 HEMISPHERE = re.compile(r"(?<![^/_.-])(?:hemi-)?(L|R|lh|rh|left|right)[/_.]")
 NO_MEASUREMENTS = ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE", "NIFTI_INTENT_LABEL")
-TIME_SERIES_INTENT = 2001
 Structures = tuple[tuple[str, int], ...]
 
 
 def read_gifti(file: File, limits: Limits) -> tuple[Scan, list[str] | None]:
     """The scan, and the names of its maps unless they are time points."""
-    content = file.path.read_bytes()
-    _check_arrays(content, file.name, limits)
-    image: Any = GiftiImage.from_bytes(content)
-    values = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
-    structure = image.meta.get("AnatomicalStructurePrimary", "")
+    document = ElementTree.fromstring(file.read_bytes())
+    arrays = document.findall("DataArray")
+    if document.tag != "GIFTI" or not arrays:
+        raise InvalidInputError(f"{listing([file.name])} is not a GIFTI file with values in it.")
+    total = sum(math.prod(_shape(array)) for array in arrays)
+    check_values(file.name, (total,), np.dtype(np.float32), limits)
+    values = np.vstack([np.atleast_2d(_values(array, file.name).T) for array in arrays])
+    structure = _metadata(document, "AnatomicalStructurePrimary")
     if not structure.isalpha() or structure == "Invalid":
         found = HEMISPHERE.findall(file.name)
         structure = (
@@ -40,8 +42,8 @@ def read_gifti(file: File, limits: Limits) -> tuple[Scan, list[str] | None]:
         )
     space = _space(((structure, values.shape[1]),))
     scan = Scan(file.name, "series" if len(values) > 1 else "map", values, space)
-    timed = image.darrays[0].intent == TIME_SERIES_INTENT
-    return scan, None if timed else [array.meta.get("Name", "") for array in image.darrays]
+    timed = arrays[0].get("Intent") == "NIFTI_INTENT_TIME_SERIES"
+    return scan, None if timed else [_metadata(array, "Name") for array in arrays]
 
 
 def without_hemisphere(path: str) -> str:
@@ -80,21 +82,35 @@ def _space(structures: Structures) -> Space:
     )
 
 
-def _check_arrays(content: bytes, name: str, limits: Limits) -> None:
-    """nibabel expands an array before it looks at its size."""
-    total = 0
-    for array in ElementTree.fromstring(content).iter("DataArray"):
-        encoding = array.get("Encoding")
-        if encoding == "ExternalFileBinary":
-            raise InvalidInputError(f"{listing([name])} keeps its values in another file.")
-        if array.get("Intent") in NO_MEASUREMENTS:
-            raise InvalidInputError(
-                f"{listing([name])} is a mesh or an atlas, with no measurements."
-            )
-        size = abs(math.prod(int(n) for key, n in array.items() if re.fullmatch(r"Dim\d", key)))
-        total += size
-        check_values(name, (total,), np.dtype(np.float32), limits)
+def _metadata(element: ElementTree.Element, name: str) -> str:
+    entries = element.iterfind("MetaData/MD")
+    found = (each for each in entries if each.findtext("Name", "").strip() == name)
+    return next((each.findtext("Value", "").strip() for each in found), "")
+
+
+def _shape(array: ElementTree.Element) -> list[int]:
+    axes = range(int(array.attrib["Dimensionality"]))
+    return [abs(int(array.attrib[f"Dim{axis}"])) for axis in axes]
+
+
+def _values(array: ElementTree.Element, name: str) -> Array:
+    """nibabel would expand the array before it looks at its size, and follow external files."""
+    if array.get("Intent") in NO_MEASUREMENTS:
+        raise InvalidInputError(f"{listing([name])} is a mesh or an atlas, with no measurements.")
+    text, encoding, shape = array.findtext("Data", ""), array.get("Encoding"), _shape(array)
+    dtype = data_type_codes.dtype[array.attrib["DataType"]]
+    if encoding == "ASCII":
+        values = np.loadtxt(text.splitlines(), dtype, ndmin=1)
+    elif encoding in ("Base64Binary", "GZipBase64Binary"):
+        content = base64.b64decode(text)
         if encoding == "GZipBase64Binary":
-            packed = base64.b64decode(array.findtext("Data", ""))
-            if len(zlib.decompressobj().decompress(packed, 8 * size + 1)) > 8 * size:
+            stream = zlib.decompressobj()
+            content = stream.decompress(content, math.prod(shape) * dtype.itemsize + 1)
+            if not stream.eof:
                 raise InvalidInputError(f"{listing([name])} holds more values than it says.")
+        order = ">" if array.get("Endian") == "BigEndian" else "<"
+        values = np.frombuffer(content, dtype.newbyteorder(order))
+    else:
+        raise InvalidInputError(f"{listing([name])} keeps its values in another file.")
+    by_column = array.get("ArrayIndexingOrder") == "ColumnMajorOrder"
+    return values.reshape(shape, order="F" if by_column else "C")

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from crossmode.data.readers.imaging.members import check_members
-from crossmode.data.readers.imaging.variables import MAX_LABEL_BYTES, Array, Variable
+from crossmode.data.readers.imaging.variables import MAX_LABEL_BYTES, Array, Variable, mapped
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
@@ -88,7 +88,7 @@ def _values(dataset: Any) -> Array:
     start = dataset.id.get_offset() if dataset.id.get_storage_size() else None
     if start is None or dataset.dtype.kind != "f" or not dataset.shape:
         return np.asarray(dataset[()])
-    return np.asarray(np.memmap(dataset.file.filename, dataset.dtype, "c", start, dataset.shape))
+    return mapped(dataset.file.filename, dataset.dtype, start, dataset.shape, "C")
 
 
 def _lines(dataset: Any, most_bytes: int = MAX_LABEL_BYTES) -> Array:

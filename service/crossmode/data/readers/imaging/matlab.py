@@ -15,13 +15,16 @@ from scipy.io.matlab import MatlabOpaque, matfile_version
 
 from crossmode.data.readers.imaging.hdf5 import MATLAB_OBJECT, hdf5_variables
 from crossmode.data.readers.imaging.members import check_members
-from crossmode.data.readers.imaging.variables import Array, Variable, check_values
+from crossmode.data.readers.imaging.variables import Array, Variable, check_values, mapped
 from crossmode.limits import Limits
 
 HEADER_BYTES = 128
 START_BYTES = 4096
 COMPRESSED = 15
 OBJECT = 17
+COMPLEX = 0x800
+# For the classes double and single: the code of the same type on disk, and its bytes.
+FLOATS = {6: (9, 8), 7: (7, 4)}
 NUMBER_TYPES = {"double": "f8", "single": "f4", "logical": "u1", "sparse": "f8"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -33,12 +36,18 @@ def matlab_variables(path: Path, limits: Limits) -> list[Variable]:
     if version == 2:
         return hdf5_variables(path, limits)
     variables, containers = [], []
-    for name, shape, kind in _contents(path, limits) if version else whosmat(str(path), False):
+    # Where the numbers of uncompressed arrays begin.
+    offsets: dict[str, int] = {}
+    contents = _contents(path, offsets, limits) if version else whosmat(str(path), False)
+    for name, shape, kind in contents:
         if name.startswith("__"):
             continue
         if kind in NUMBER_TYPES:
             dtype = np.dtype(NUMBER_TYPES[kind])
-            variables.append(Variable(name, shape, dtype, partial(_numbers, path, name, dtype)))
+            load = partial(_numbers, path, name, dtype)
+            if name in offsets:
+                load = partial(mapped, path, dtype, offsets[name], shape, "F")
+            variables.append(Variable(name, shape, dtype, load))
         elif kind == "opaque":
             variables.append(Variable.unreadable(name, MATLAB_OBJECT))
         else:
@@ -49,7 +58,9 @@ def matlab_variables(path: Path, limits: Limits) -> list[Variable]:
     return variables
 
 
-def _contents(path: Path, limits: Limits) -> Iterator[tuple[str, tuple[int, ...], str]]:
+def _contents(
+    path: Path, offsets: dict[str, int], limits: Limits
+) -> Iterator[tuple[str, tuple[int, ...], str]]:
     """Each variable's name, shape and class, from its first bytes.
 
     SciPy is shown one variable at a time, since it fails on a file that has an object in it, and
@@ -69,11 +80,27 @@ def _contents(path: Path, limits: Limits) -> Iterator[tuple[str, tuple[int, ...]
             check_members(count, total, limits)
             check_values("A variable", (size // 8,), np.dtype(float), limits)
             if flags & 0xFF != OBJECT:
-                yield from whosmat(io.BytesIO(header + start[: 8 + size]))
+                [(name, shape, class_)] = whosmat(io.BytesIO(header + start[: 8 + size]))
+                if kind != COMPRESSED and (place := _place(start, size, flags, shape)):
+                    offsets[name] = file.tell() - 8 - size + place
+                yield name, shape, class_
             else:
                 # A name of up to four bytes is packed into its tag.
                 place, length = (28, name_tag >> 16) if name_tag >> 16 else (32, name_size)
                 yield start[place : place + length].decode(), (), "opaque"
+
+
+def _place(start: bytes, size: int, flags: int, shape: tuple[int, ...]) -> int | None:
+    """Where a variable's numbers begin, if they are real floats that lie as numpy's do."""
+    if (stored := FLOATS.get(flags & (COMPLEX | 0xFF))) is None:
+        return None
+    # They come last, after a tag with their type and length, and are padded to eight bytes.
+    n_bytes = math.prod(shape) * stored[1]
+    place = 8 + size - n_bytes - -n_bytes % 8
+    fits = (
+        n_bytes and place > 8 and start[place - 8 : place] == struct.pack("=II", stored[0], n_bytes)
+    )
+    return place if fits else None
 
 
 def _load(path: Path, names: list[str]) -> dict[str, Any]:

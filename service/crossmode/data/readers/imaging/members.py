@@ -8,19 +8,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 from crossmode.data.readers.formats import readable
 from crossmode.data.readers.sizes import check_expanded
-from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import File
+from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
 Outcome = TypeVar("Outcome")
-THREADS = 2
 COPY_BYTES = 2**20
+THREADED_BYTES, HELD_BYTES, HELD_TAR_BYTES = 2**17, 2**24, 2**27
 MAX_TAR_HEADER_BYTES = 2**16
 
 
@@ -28,20 +30,28 @@ MAX_TAR_HEADER_BYTES = 2**16
 class Member:
     name: str
     open: Callable[[], IO[bytes]]
+    size: int
+    # Where it lies already, if it does.
+    path: Path | None = None
 
     @classmethod
     def of(cls, file: File) -> Self:
-        return cls(file.name, lambda: file.path.open("rb"))
+        return cls(file.name, file.open, file.size, file.path)
 
     @contextmanager
     def extracted(self) -> Iterator[File]:
         with tempfile.TemporaryDirectory() as folder:
-            yield self.write(Path(folder) / "member")
+            yield self.on_disk(Path(folder, "member"))
 
-    def write(self, path: Path) -> File:
-        with readable(self.name), self.open() as source, path.open("wb") as target:
-            shutil.copyfileobj(source, target, COPY_BYTES)
-        return File(path, self.name)
+    def on_disk(self, spare: Path) -> File:
+        if self.path is None:
+            with readable(self.name), self.open() as source, spare.open("wb") as target:
+                shutil.copyfileobj(source, target, COPY_BYTES)
+        return File(self.path or spare, self.name)
+
+    def in_memory(self) -> File:
+        with readable(self.name), self.open() as source:
+            return File(Path(), self.name, content=source.read())
 
 
 def check_members(count: int, n_bytes: int, limits: Limits) -> None:
@@ -55,7 +65,7 @@ def check_members(count: int, n_bytes: int, limits: Limits) -> None:
 
 @contextmanager
 def open_archive(file: File, limits: Limits) -> Iterator[list[Member]]:
-    """Its visible files in the order stored, which is the only quick one for a compressed tar."""
+    """Its visible files, in the order stored."""
     with file.path.open("rb") as opened:
         is_zip = opened.read(2) == b"PK" and zipfile.is_zipfile(opened)
     if is_zip or file.name.lower().endswith(".zip"):
@@ -66,18 +76,29 @@ def open_archive(file: File, limits: Limits) -> Iterator[list[Member]]:
             yield _visible(list(_tar_members(tar, limits)))
 
 
-def read_each(members: Sequence[Member], read: Callable[[File], Outcome]) -> Iterator[Outcome]:
-    """read(member) in order. A few are on disk at a time, under numbers, and read on threads."""
+def read_each(
+    members: Sequence[Member], read: Callable[[File], Outcome], whole: bool = False
+) -> Iterator[Outcome]:
+    """read(member) in order, a few at a time.
+
+    They are put on disk, under numbers, unless they are small and `read` takes them `whole`.
+    """
+
+    def fetch(number: int, member: Member) -> File:
+        if whole and member.size <= HELD_BYTES:
+            return member.in_memory()
+        return member.on_disk(Path(folder, str(number)))
 
     def read_and_remove(file: File) -> Outcome:
         with readable(file.name):
             outcome = read(file)
-        file.path.unlink()
+        if file.path.parent == Path(folder):
+            file.path.unlink()
         return outcome
 
+    threads = 2 if max(member.size for member in members) >= THREADED_BYTES else 1
     with tempfile.TemporaryDirectory() as folder:
-        files = (member.write(Path(folder, str(number))) for number, member in enumerate(members))
-        yield from map_ahead(read_and_remove, files, THREADS)
+        yield from map_ahead(read_and_remove, starmap(fetch, enumerate(members)), threads)
 
 
 def _zip_members(archive: zipfile.ZipFile, limits: Limits) -> list[Member]:
@@ -85,7 +106,7 @@ def _zip_members(archive: zipfile.ZipFile, limits: Limits) -> list[Member]:
     # zipfile never yields more than an entry's stated size.
     check_members(len(entries), sum(entry.file_size for entry in entries), limits)
     return [
-        Member(entry.filename.replace("\\", "/"), partial(archive.open, entry))
+        Member(entry.filename.replace("\\", "/"), partial(archive.open, entry), entry.file_size)
         for entry in entries
         if not entry.is_dir()
     ]
@@ -96,8 +117,13 @@ def _tar_members(archive: tarfile.TarFile, limits: Limits) -> Iterator[Member]:
     for count, entry in enumerate(archive, start=1):
         n_bytes += entry.size
         check_members(count, n_bytes, limits)
-        if not entry.isdir():
-            yield Member(entry.name.removeprefix("./"), partial(_open_entry, archive, entry))
+        if entry.isdir():
+            continue
+        opener: Callable[[], IO[bytes]] = partial(_open_entry, archive, entry)
+        # Listing a compressed tar expands all of it, and holding on to it spares a second time.
+        if entry.isfile() and n_bytes <= HELD_TAR_BYTES:
+            opener = partial(BytesIO, opener().read())
+        yield Member(entry.name.removeprefix("./"), opener, entry.size)
     # tarfile takes a damaged or absent header for the end, which would lose subjects unseen.
     archive.fileobj.seek(archive.offset)
     stream: Any = archive.fileobj

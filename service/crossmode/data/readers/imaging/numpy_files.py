@@ -2,8 +2,10 @@
 
 import math
 import shutil
+import struct
 import tempfile
 import zipfile
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -12,7 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from crossmode.data.readers.imaging.members import COPY_BYTES, check_members
-from crossmode.data.readers.imaging.variables import Array, Variable, dimensions
+from crossmode.data.readers.imaging.variables import Array, Variable, dimensions, mapped
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
@@ -45,7 +47,7 @@ def npz_variables(path: Path, limits: Limits) -> list[Variable]:
         for member in members:
             name = member.filename.removesuffix(".npy").replace("/", ".")
             with archive.open(member) as file:
-                variables.append(_variable(name, _header(file), partial(_spooled, path, member)))
+                variables.append(_variable(name, _header(file), partial(_member, path, member)))
     return variables
 
 
@@ -64,22 +66,29 @@ def _variable(name: str, header: Header, load: Any) -> Variable:
     return Variable(name, header.shape, header.dtype, load)
 
 
-def _spooled(path: Path, member: zipfile.ZipInfo) -> Array:
-    """Expanded into a file without a name, which lasts as long as its map."""
-    with zipfile.ZipFile(path) as archive, tempfile.TemporaryFile() as spool:
-        with archive.open(member) as file:
-            shutil.copyfileobj(file, spool, COPY_BYTES)
-        spool.seek(0)
-        return _mapped(spool)
+def _member(path: Path, member: zipfile.ZipInfo) -> Array:
+    """Mapped where it lies, or else expanded into a file without a name."""
+    with zipfile.ZipFile(path) as archive, archive.open(member) as file:
+        if member.compress_type != zipfile.ZIP_STORED:
+            with tempfile.TemporaryFile() as spool:
+                shutil.copyfileobj(file, spool, COPY_BYTES)
+                spool.seek(0)
+                return _mapped(spool)
+    with path.open("rb") as whole:
+        whole.seek(member.header_offset)
+        # The entry's header ends with the lengths of the two fields that follow it.
+        start = whole.seek(sum(struct.unpack("<26x2H", whole.read(30))), 1)
+        if zlib.crc32(np.memmap(path, np.uint8, "r", start, member.file_size).data) != member.CRC:
+            raise zipfile.BadZipFile("its checksum is wrong")
+        return _mapped(whole, start + member.file_size)
 
 
-def _mapped(file: IO[bytes]) -> Array:
+def _mapped(file: IO[bytes], end: int | None = None) -> Array:
     shape, fortran_order, dtype = _header(file)
     start = file.tell()
-    if file.seek(0, 2) - start < math.prod(shape) * dtype.itemsize:
+    if (end or file.seek(0, 2)) - start < math.prod(shape) * dtype.itemsize:
         raise InvalidInputError(
             f"The file ends before the {dimensions(shape)} values that its header announces. "
             "It may have been cut short: upload it again."
         )
-    # Copy on write: missing codes are blanked in place, and the file stays as it came.
-    return np.asarray(np.memmap(file, dtype, "c", start, shape, "F" if fortran_order else "C"))
+    return mapped(file, dtype, start, shape, "F" if fortran_order else "C")

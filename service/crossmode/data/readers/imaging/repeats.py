@@ -11,6 +11,7 @@ import numpy as np
 from crossmode.data.readers.missing import USUAL_WORDS
 from crossmode.data.readers.options import TableOptions
 from crossmode.data.readers.sizes import check_shape
+from crossmode.data.readers.tables.decoding import count_of
 from crossmode.data.readers.tables.matrix import Matrix, read_matrix
 from crossmode.data.readers.tables.parsing import BlockParser, UnevenLineError
 from crossmode.limits import Limits
@@ -28,7 +29,7 @@ class _Layout:
 
     def read(self, content: bytes, limits: Limits) -> Matrix | None:
         width = self.first.values.shape[1]
-        n_rows = content.count(b"\n") + (not content.endswith(b"\n")) - bool(self.head)
+        n_rows = count_of(b"\n", content) + (not content.endswith(b"\n")) - bool(self.head)
         check_shape(n_rows, width, limits)
         if not content.startswith(self.head) or not (body := content[len(self.head) :]).isascii():
             return None

@@ -96,7 +96,7 @@ def read_confounds(file: File, upload: Upload, read_text: MatrixReader) -> Float
 
 def _numbers(file: File, variable: str | None, upload: Upload, read_text: MatrixReader) -> Matrix:
     if family(file.name) != "array":
-        return read_text(file.path.read_bytes(), file.name)
+        return read_text(file.read_bytes(), file.name)
     variables = list_variables(file, upload.limits)
     chosen = choose(variables, variable)
     shape = [length for length in chosen.shape if length != 1]

@@ -18,25 +18,27 @@ def correlated(scan: Scan, measure: Measure, confounds: Floats | None) -> Scan:
     """The region × region matrix of a series. A region with no values gets missing edges."""
     series = np.asarray(scan.values, dtype=np.float64)
     notices = [f"Time series (time in rows) were turned into {MEASURES[measure]}."]
-    covered = np.asarray(~np.isnan(series).all(axis=0))
+    gaps = np.isnan(series)
+    covered = np.asarray(~gaps.all(axis=0))
     if np.isinf(series).any() or not covered.any():
         raise InvalidInputError(f"{listing([scan.source])} holds an infinite value, or no value.")
-    complete = np.asarray(~np.isnan(series[:, covered]).any(axis=1))
+    complete = np.asarray(~(gaps & covered).any(axis=1))
     if not complete.all():
         notices.append("Time points with a missing value were left out.")
     if confounds is not None:
         notices.append("Confounds were regressed out of the time series.")
     basis = _basis(scan, confounds, complete)
-    scores, flat = _standardised(series[np.ix_(complete, covered)], basis)
-    correlations = _correlations(scores, measure)
+    scores, flat = _standardised(series[np.ix_(complete, covered)] if gaps.any() else series, basis)
+    matrix = correlations = _correlations(scores, measure)
     if flat.any():
         # Shrinkage gives such a region a variance, and so a defined correlation of 0.
         outcome = "missing" if measure == "pearson" else "0"
         notices.append(f"A region's signal is constant, so its edges are {outcome}.")
         if measure == "pearson":
             correlations[flat] = correlations[:, flat] = np.nan
-    matrix = np.full((len(covered), len(covered)), np.nan)
-    matrix[np.ix_(covered, covered)] = correlations
+    if not covered.all():
+        matrix = np.full((len(covered), len(covered)), np.nan)
+        matrix[np.ix_(covered, covered)] = correlations
     return replace(
         scan, form="matrix", values=matrix, measure=measure, notices=(*scan.notices, *notices)
     )
@@ -73,7 +75,8 @@ def _basis(scan: Scan, confounds: Floats | None, kept: Mask) -> Floats:
 def _standardised(series: Floats, basis: Floats) -> tuple[Floats, Mask]:
     size = np.abs(series).max(axis=0)
     residuals = series - series.mean(axis=0)
-    residuals -= basis @ (basis.T @ residuals)
+    if basis.size:
+        residuals -= basis @ (basis.T @ residuals)
     spread = np.sqrt(np.einsum("tr,tr->r", residuals, residuals) / len(residuals))
     flat = spread <= FLAT_TOLERANCE * size
     return residuals / np.where(flat, np.inf, spread), flat
@@ -95,6 +98,6 @@ def _shrunk(scores: Floats, covariance: Floats) -> Floats:
     n_times, n_regions = scores.shape
     target = np.trace(covariance) / n_regions * np.eye(n_regions)
     delta = np.sum((covariance - target) ** 2)
-    beta = (np.mean(np.sum(scores**2, axis=1) ** 2) - np.sum(covariance**2)) / n_times
+    beta = (np.mean(np.vecdot(scores, scores) ** 2) - np.sum(covariance**2)) / n_times
     shrinkage = min(beta, delta) / delta if delta else 0.0
     return np.asarray((1 - shrinkage) * covariance + shrinkage * target)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,6 +134,13 @@ def labels_beside(chosen: Variable, variables: list[Variable]) -> dict[str, Vari
         for each in reversed(variables)
         if each.role and each is not chosen and each.name.rpartition(".")[0] == level
     }
+
+
+def mapped(
+    file: Any, dtype: np.dtype[Any], start: int, shape: tuple[int, ...], order: Literal["C", "F"]
+) -> Array:
+    """Copied on write: missing codes are blanked in place, and the file stays as it came."""
+    return np.asarray(np.memmap(file, dtype, "c", start, shape, order))
 
 
 def float_type(dtype: np.dtype[Any]) -> type[np.floating[Any]]:

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices, Mask
-from crossmode.data.dataset import Cells, number_text
+from crossmode.data.dataset import Cells, number_texts
 from crossmode.data.readers.missing import USUAL_WORDS, for_columns, own_markers
 from crossmode.data.readers.options import DecimalMark, TableOptions
 from crossmode.data.readers.sizes import check_objects
@@ -16,7 +16,8 @@ from crossmode.data.readers.tables.spelling import (
     MISSPELT,
     OTHER_MARK,
     Readings,
-    numbers_among,
+    notable_among,
+    readings,
 )
 from crossmode.data.readers.tables.table import Table
 from crossmode.errors import InvalidInputError, listing
@@ -43,9 +44,9 @@ class Columns:
     notices: list[str] = field(default_factory=list)
 
     def cells(self, column: int) -> Cells:
-        if column in self.written:
-            return self.written[column]
-        return [number_text(value) for value in self.values[:, column].tolist()]
+        if column not in self.written:
+            self.written[column] = number_texts(self.values[:, column])
+        return self.written[column]
 
     def find(self, name: str) -> int | None:
         return self.names.index(name) if name in self.names else None
@@ -76,12 +77,20 @@ class _Column:
 
     place: int
     rows: Indices
+    # Each row's place among the words.
+    codes: Indices
     words: list[str]
-    # The distinct words that are numbers, and those that are not.
+    # The words that are numbers, and those that are true or false.
     readings: dict[str, Readings]
-    others: set[str]
+    booleans: dict[str, float]
+    # Whether it has any other word.
+    is_text: bool
     # The decimal marks that its cells prove.
     marks: set[DecimalMark]
+
+    @property
+    def is_numeric(self) -> bool:
+        return not (self.is_text or self.booleans)
 
 
 def has_fraction(numbers: Floats) -> Mask:
@@ -97,12 +106,12 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     columns.notices += [*table.notices, *notices]
     markers = for_columns(options.missing_values, names)
     found = [
-        _without_missing(place, rows, words, own_markers(names[place], markers))
-        for place, rows, words in table.words.by_column()
+        _without_missing(place, rows, codes, words, own_markers(names[place], markers))
+        for place, rows, codes, words in table.words.by_column()
     ]
     found = [column for column in found if column.words]
     check_objects(n_rows * len(found), "text", limits)
-    proven = {mark for column in found if not column.others for mark in column.marks}
+    proven = {mark for column in found if column.is_numeric for mark in column.marks}
     proven |= {table.decimal} if table.decimal else set()
     assumed: dict[str, list[str]] = {}
     for column in found:
@@ -118,7 +127,7 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
 
 
 def _assumption(column: _Column, mark: DecimalMark) -> str | None:
-    if column.others:
+    if not column.is_numeric:
         return None
     if any(OTHER_MARK[mark] in word and each.in_doubt for word, each in column.readings.items()):
         return f"'{OTHER_MARK[mark]}' was read as grouping thousands"
@@ -147,26 +156,26 @@ def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _without_missing(
-    place: int, rows: Indices, words: list[str], markers: list[str | float] | None
+    place: int, rows: Indices, codes: Indices, words: list[str], markers: list[str | float] | None
 ) -> _Column:
-    others = set(words)
-    # A set's order is scattered in memory, which makes it slow to go through.
-    distinct = words if 2 * len(others) > len(words) else list(others)
-    read = numbers_among(distinct)
-    others.difference_update(read)
-    own = {""} | {marker.strip().casefold() for marker in markers or () if isinstance(marker, str)}
-    either = own | USUAL_WORDS
-    missing = others.intersection(
-        compress(distinct, map(either.__contains__, map(str.casefold, distinct)))
-    )
+    own = {""} | {marker.strip().lower() for marker in markers or () if isinstance(marker, str)}
+    notable = notable_among(words, USUAL_WORDS.union(own, BOOLEANS))
+    read = {word: each for word in set(notable) if (each := readings(word)).is_number}
+    folded = {word: word.lower() for word in notable if word not in read}
+    missing = {word for word, fold in folded.items() if fold in own or fold in USUAL_WORDS}
+    has_others = len(notable) < len(words)
     # With the user's own markers, NA can be a category (North America), but never among numbers.
-    if markers is not None and missing != others:
-        missing = {word for word in missing if word.casefold() in own}
+    if markers is not None and (has_others or len(missing) < len(folded)):
+        missing = {word for word in missing if folded[word] in own}
     if missing:
         kept = ~np.fromiter(map(missing.__contains__, words), bool, len(words))
-        rows, words = rows[kept], list(compress(words, kept.tolist()))
+        rows, codes = rows[kept[codes]], (np.cumsum(kept) - 1)[codes[kept[codes]]]
+        words = list(compress(words, kept.tolist()))
+    left = folded.keys() - missing
+    booleans = {word: BOOLEANS[folded[word]] for word in left if folded[word] in BOOLEANS}
+    is_text = has_others or len(booleans) < len(left)
     marks = {mark for each in read.values() if (mark := each.mark)}
-    return _Column(place, rows, words, read, others - missing if missing else others, marks)
+    return _Column(place, rows, codes, words, read, booleans, is_text, marks)
 
 
 def _mark(
@@ -176,9 +185,10 @@ def _mark(
     in_doubt = {word for word, each in column.readings.items() if each.in_doubt}
     if not in_doubt:
         return next(iter(column.marks)) if len(column.marks) == 1 else usual
-    if column.others or not ("," in proven or any("," in word for word in column.words)):
+    if not column.is_numeric or not ("," in proven or any("," in word for word in column.words)):
         return usual
-    doubtful = next(filter(in_doubt.__contains__, column.words))
+    first = np.array([word in in_doubt for word in column.words])[column.codes].argmax()
+    doubtful = column.words[column.codes[first]]
     others = np.delete(columns.values[:, column.place], column.rows)
     marks = column.marks | ({usual} if has_fraction(others).any() else set()) or proven
     if len(marks) == 1:
@@ -189,7 +199,7 @@ def _mark(
         if not (OTHER_MARK[mark] in doubtful and np.fmax.reduce(sizes, initial=np.nan) < 100):
             return mark
     raise InvalidInputError(
-        f"'{doubtful}', in row {column.rows[column.words.index(doubtful)] + 1} of the data and "
+        f"'{doubtful}', in row {column.rows[first] + 1} of the data and "
         f"column '{columns.names[column.place]}', may have a decimal mark or a thousands "
         'separator. Set options.decimal to "." or ",".',
         "options.decimal",
@@ -197,21 +207,17 @@ def _mark(
 
 
 def _fill(column: _Column, mark: DecimalMark, columns: Columns) -> None:
-    numbers: dict[str, float | None] = {}
+    numbers: dict[str, float | None] = {} if column.is_text else {**column.booleans}
     for word, each in column.readings.items():
         number = each.under(mark)
         numbers[word] = each.under(OTHER_MARK[mark]) if number is None else number
-    is_text = not all(word.casefold() in BOOLEANS for word in column.others)
-    if not is_text:
-        numbers |= {word: BOOLEANS[word.casefold()] for word in column.others}
     values = columns.values[:, column.place]
-    values[column.rows] = np.nan
-    cells = np.full(len(values), None)
-    parsed = ~np.isnan(values)
-    cells[parsed] = list(map(number_text, values[parsed].tolist()))
-    cells[column.rows] = np.array(column.words, dtype=object)
+    cells = np.array(column.words, dtype=object).take(column.codes)
+    if len(cells) < len(values):
+        words, cells = cells, np.array(number_texts(values), dtype=object)
+        cells[column.rows] = words
     if numbers:
-        values[column.rows] = np.array(list(map(numbers.get, column.words)), dtype=np.float64)
+        values[column.rows] = np.array([*map(numbers.get, column.words)], float)[column.codes]
     columns.written[column.place] = cells.tolist()
-    if is_text or any(map(_MISSPELT.fullmatch, numbers)):
+    if column.is_text or any(map(_MISSPELT.fullmatch, numbers)):
         columns.text.add(column.place)

@@ -23,7 +23,7 @@ def usual_form(block: bytes, starts: Indices, ends: Indices, mark: bytes) -> tup
     """The decimals and the greatest length of a third or more of the cells, judged from a few."""
     chosen = slice(None, None, len(starts) // SAMPLE_CELLS | 1)
     spans = zip(starts[chosen].tolist(), ends[chosen].tolist(), strict=True)
-    cells = [block[start:end].removeprefix(b"-") for start, end in spans]
+    cells = [block[start:end].removeprefix(b"-") for start, end in spans if end > start]
     forms = [
         (len(cell.partition(mark)[2]), len(cell))
         for cell in cells

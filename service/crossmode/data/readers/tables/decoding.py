@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
+import numpy as np
+
 from crossmode.data.readers.sizes import check_expanded
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
@@ -21,6 +23,11 @@ def text_chunks(file: BinaryIO, encoding: str | None, limits: Limits) -> Iterato
         first = chunk.find(b"\r", 0, -1)
         old_mac = first >= 0 and chunk[first + 1 : first + 2] not in b"\r\n"
         yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if old_mac else chunk
+
+
+def count_of(byte: bytes, text: bytes | memoryview) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte)))
 
 
 def _expanded(file: BinaryIO, limits: Limits) -> Iterator[bytes]:

@@ -11,15 +11,15 @@ from crossmode.core.arrays import Floats
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.options import TableOptions
 from crossmode.data.readers.sizes import check_objects, check_shape
-from crossmode.data.readers.tables.decoding import text_chunks
+from crossmode.data.readers.tables.decoding import count_of, text_chunks
 from crossmode.data.readers.tables.head import read_head
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.layout import SAMPLE_ROWS
 from crossmode.data.readers.tables.parsing import Parsed, UnevenLineError
 from crossmode.data.readers.tables.splitting import whole_lines
 from crossmode.data.readers.tables.table import Table, Words
-from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import Arrival, Upload
+from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
@@ -73,7 +73,7 @@ def _check_length(file: BinaryIO, width: int, options: TableOptions, limits: Lim
     place = file.tell()
     n_lines = -SAMPLE_ROWS
     for chunk in text_chunks(file, options.encoding, limits):
-        n_lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+        n_lines += count_of(b"\n", chunk)
         check_shape(n_lines, width, limits)
     file.seek(place)
 

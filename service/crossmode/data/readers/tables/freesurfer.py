@@ -19,7 +19,7 @@ _SESSION = re.compile(r"ses-[a-zA-Z0-9]+")
 def has_regions_in_rows(table: Table) -> bool:
     if not table.names or not FREESURFER_CORNER.fullmatch(table.names[0]):
         return False
-    labels = table.first_cells()
+    labels = table.first_cells(most=1000)
     return 3 * sum(_REGION.fullmatch(label) is not None for label in labels) > len(labels)
 
 
@@ -29,13 +29,14 @@ def id_column(columns: Columns) -> int | None:
 
 def blank_absent_regions(columns: Columns, missing_values: MissingValues) -> dict[str, list[float]]:
     """A region that was not found has a thickness of 0."""
-    found = {}
-    for column, name in enumerate(columns.names):
-        if "_thick" in name and _THICKNESS.fullmatch(name):
-            absent = columns.values[:, column] == 0
-            if absent.any() and own_markers(name, missing_values) is None:
-                columns.values[absent, column] = np.nan
-                found[name] = [0.0]
+    found: dict[str, list[float]] = {}
+    if "_thick" not in "".join(columns.names):
+        return found
+    for column in np.flatnonzero((columns.values == 0).any(axis=0)).tolist():
+        name, values = columns.names[column], columns.values[:, column]
+        if _THICKNESS.fullmatch(name) and own_markers(name, missing_values) is None:
+            values[values == 0] = np.nan
+            found[name] = [0.0]
     return found
 
 

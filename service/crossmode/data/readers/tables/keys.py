@@ -43,7 +43,7 @@ def conventional_ids(columns: Columns) -> list[int]:
 
 def _could_be_ids(columns: Columns, column: int) -> bool:
     cells = columns.cells(column)
-    filled = [cell for cell in cells if cell is not None]
+    filled = list(filter(None, cells))
     # `participant_id` may be 101.2, a family and its member, but `sub` may be a volume.
     if column not in columns.text and not _PLAINLY_ID.fullmatch(columns.headings[column]):
         return 2 * int(has_fraction(columns.values[:, column]).sum()) < len(filled)
@@ -65,7 +65,7 @@ def likely_ids(columns: Columns) -> int | None:
 def _is_distinct_text(columns: Columns, column: int, strict: bool) -> bool:
     """Further along a table, dates, paths and remarks are distinct too, so `strict` shuns them."""
     cells, numbers = columns.cells(column), columns.values[:, column]
-    filled = [cell for cell in cells if cell is not None]
+    filled = list(filter(None, cells))
     if len(set(filled)) <= MOSTLY * len(cells) or has_fraction(numbers).any():
         return False
     if all(map(DATE.match, filled)):
@@ -137,7 +137,9 @@ def drop_summaries(columns: Columns, id_column: int | None) -> None:
 
 def _repeated_headers(columns: Columns, column: int) -> list[int]:
     heading = columns.headings[column]
-    rows = [row for row, cell in enumerate(columns.cells(column)) if cell == heading]
+    if heading not in (cells := columns.cells(column)):
+        return []
+    rows = [row for row, cell in enumerate(cells) if cell == heading]
     return [row for row in rows if np.isnan(columns.values[row]).all()]
 
 

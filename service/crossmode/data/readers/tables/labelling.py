@@ -55,7 +55,7 @@ def label(table: Table, upload: Upload) -> Dataset:
         columns.names[c]: why for c, why in sorted(columns.bookkeeping.items()) if kept[c]
     }
     levels = table.levels | dictionary.levels
-    labels = Labels(
+    labels = Labels.model_construct(
         columns=names,
         keys=row_keys,
         text={columns.names[c]: columns.written[c] for c in sorted(columns.text) if kept[c]},
@@ -125,7 +125,7 @@ def _find_keys(columns: Columns, dictionary: Dictionary, upload: Upload) -> dict
 
 def _key(columns: Columns, column: int) -> Key:
     cells = columns.cells(column)
-    if column not in columns.text:
+    if column not in columns.text and "." in "".join(filter(None, cells)):
         # A data frame writes whole numbers as 12.0 once one of them is missing.
         cells = [cell and cell.removesuffix(".0") for cell in cells]
     return Key(column=columns.names[column], values=cells)

@@ -15,11 +15,12 @@ from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.spelling import tidy
 from crossmode.data.readers.tables.table import LONGEST_EXACT
 from crossmode.data.readers.tables.typed import TypedColumns
-from crossmode.data.readers.threads import map_ahead
 from crossmode.data.readers.upload import Upload
+from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError
 
 BATCH_CELLS = 2**20
+TEXT = (pa.string(), pa.large_string())
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -43,7 +44,7 @@ def read_parquet(upload: Upload) -> Dataset:
             for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1))))
         )
         # One thread turns a batch into rows while the other decodes the next.
-        list(map_ahead(lambda batch: _put(table, *batch), batches, threads=2))
+        list(map_ahead(lambda batch: _put(table, *batch), batches))
     return label(table.table(), upload)
 
 
@@ -75,6 +76,11 @@ def _put(table: TypedColumns, start: int, columns: list[pa.ChunkedArray]) -> Non
     for place, column in enumerate(columns, start):
         if _fits_a_float(column):
             numeric[place] = column
+        elif column.type in TEXT or pa.types.is_dictionary(column.type):
+            coded = column.dictionary_encode().combine_chunks()
+            cells = [*coded.dictionary.to_pylist(), None]
+            codes = coded.indices.cast(pa.int64()).fill_null(len(cells) - 1)
+            table.put_cells(place, cells, codes.to_numpy())
         else:
             table.put_cells(place, column.to_pylist())
     if numeric:

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from crossmode.core.arrays import Floats, Indices, Mask
 from crossmode.data.readers.options import DecimalMark
 from crossmode.data.readers.tables.decimals import read_decimals, usual_form
-from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER
-from crossmode.data.readers.tables.splitting import QUOTE, Bytes, Lines, cell_texts, split
+from crossmode.data.readers.tables.decoding import count_of
+from crossmode.data.readers.tables.spelling import MISSPELT, PLAIN_NUMBER, notable_among
+from crossmode.data.readers.tables.splitting import QUOTE, Bytes, Lines, split, unquoted
 from crossmode.data.readers.tables.table import Words
 
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
@@ -51,10 +52,11 @@ class BlockParser:
         lines = split(block, self.delimiter)
         starts, ends = self._rectangle(lines)
         numbers, keep = self._numbers(block, starts, ends)
-        keep.reshape(-1, self.width)[:, self.verbatim] = True
+        kept = (np.arange(0, len(ends), self.width)[:, None] + self.verbatim).ravel()
+        keep[kept] |= ~_is_plain_count(numbers[kept], ends[kept] - starts[kept])
         words = self._words(block, np.flatnonzero(keep), starts, ends)
-        breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == 10) if b'"' in block else None
-        return Parsed(numbers.reshape(-1, self.width), words, int(breaks or len(lines.stops)))
+        breaks = count_of(b"\n", block) if b'"' in block else len(lines.stops)
+        return Parsed(numbers.reshape(-1, self.width), words, breaks)
 
     def _rectangle(self, lines: Lines) -> tuple[Indices, Indices]:
         """The offsets of `width` cells for each line that is not blank."""
@@ -89,6 +91,8 @@ class BlockParser:
         numbers, read = read_decimals(block, starts, ends, mark, *form)
         keep = ~read
         rest = np.flatnonzero(keep)
+        numbers[rest], keep[rest] = np.nan, False
+        rest = rest[ends[rest] > starts[rest]]
         numbers[rest], keep[rest] = self._cast(block, starts[rest], ends[rest], rest)
         return numbers, keep
 
@@ -122,16 +126,17 @@ class BlockParser:
         starts, ends = starts[cells], ends[cells]
         if len(cells) <= FEW_WORDS:
             spans = map(slice, starts.tolist(), ends.tolist())
-            found, codes = [block[span] for span in spans], np.arange(len(cells))
+            found, codes = [block[span].decode() for span in spans], np.arange(len(cells))
         else:
             encoded = _cells(block, starts, ends).dictionary_encode()
-            found, codes = encoded.dictionary.to_pylist(), _values(encoded.indices, np.int32)[::2]
-        distinct = np.array(cell_texts(found), object)
-        ignored = map(self.ignored.__contains__, map(str.casefold, distinct))
-        matters = ~np.fromiter(ignored, bool, len(distinct))
-        kept = matters[codes]
-        rows, columns = np.divmod(cells[kept], self.width)
-        return Words(rows, columns, distinct[codes[kept]])
+            found = encoded.dictionary.view(pa.string()).to_pylist()
+            codes = _values(encoded.indices, np.int32)[::2].astype(np.intp)
+        rows = cells // self.width
+        words = Words(rows, cells - rows * self.width, codes, unquoted(found))
+        notable = notable_among(words.spellings, self.ignored)
+        if not (ignored := {word for word in notable if word.lower() in self.ignored}):
+            return words
+        return words.where(~np.array([*map(ignored.__contains__, words.spellings)])[codes])
 
 
 def _cells(block: bytes, starts: Indices, ends: Indices, valid: Mask | None = None) -> pa.Array:
@@ -164,6 +169,13 @@ def _matches(block: bytes, starts: Indices, ends: Indices, pattern: str) -> Mask
     found = pc.match_substring_regex(_cells(block, starts, ends), f"^(?:{pattern})$")
     bits = np.unpackbits(np.frombuffer(found.buffers()[1], np.uint8), bitorder="little")
     return bits[: len(found) : 2].view(bool)
+
+
+def _is_plain_count(numbers: Floats, lengths: Indices) -> Mask:
+    """Whether each cell is all digits, and so is spelt just as its number would be."""
+    limit = 10.0 ** np.minimum(lengths, 15)
+    plain: Mask = (numbers == np.floor(numbers)) & (limit / 10 <= numbers) & (numbers < limit)
+    return plain
 
 
 def _misspelt(block: bytes, numbers: Floats, starts: Indices, ends: Indices) -> Indices:

@@ -13,9 +13,9 @@ from pydantic_core import from_json
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset
 from crossmode.data.readers.sizes import check_objects, check_shape
-from crossmode.data.readers.tables.decoding import text_chunks
+from crossmode.data.readers.tables.decoding import count_of, text_chunks
 from crossmode.data.readers.tables.labelling import label
-from crossmode.data.readers.tables.spelling import tidy
+from crossmode.data.readers.tables.spelling import tidied
 from crossmode.data.readers.tables.table import Table, Words, split_cells
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, listing
@@ -39,7 +39,7 @@ def read_records(upload: Upload) -> Dataset:
             names |= dict.fromkeys(chain.from_iterable(batch))
         check_shape(n_rows + len(batch), len(names), upload.limits)
         check_objects((n_rows + len(batch)) * len(names), "JSON", upload.limits)
-        cells = [list(record.values() if alike else map(record.get, names)) for record in batch]
+        cells = [record.values() if alike else map(record.get, names) for record in batch]
         block, found = split_cells(cells, len(names))
         blocks.append(block)
         words.append(replace(found, rows=found.rows + n_rows))
@@ -47,17 +47,17 @@ def read_records(upload: Upload) -> Dataset:
     numbers = np.full((n_rows, len(names)), np.nan)
     for rows, block in zip(spans(n_rows, BATCH_RECORDS), blocks, strict=True):
         numbers[rows, : block.shape[1]] = block
-    return label(Table([tidy(name) for name in names], numbers, Words.joined(words)), upload)
+    return label(Table(tidied([*names]), numbers, Words.joined(words)), upload)
 
 
 def _text(upload: Upload) -> bytes:
-    text, n_values = bytearray(), 0
-    with upload.file.path.open("rb") as file:
+    chunks, n_values, size = [], 0, 0
+    with upload.file.open() as file:
         for chunk in text_chunks(file, upload.options.encoding, upload.limits):
-            text += chunk
-            n_values += chunk.count(b",")
-            check_objects(max(n_values, len(text) // CELL_BYTES), "JSON", upload.limits)
-    return bytes(text)
+            chunks.append(chunk)
+            n_values, size = n_values + count_of(b",", chunk), size + len(chunk)
+            check_objects(max(n_values, size // CELL_BYTES), "JSON", upload.limits)
+    return b"".join(chunks)
 
 
 def _records(text: bytes, name: str) -> Iterator[Record]:
@@ -83,7 +83,7 @@ def _values(text: bytes) -> Iterator[Any]:
             yield from from_json(b"[%b]" % text[start : cut.end() - 1], cache_strings="keys")
             start, length = cut.end(), BATCH_BYTES
     # With the line breaks, an error names the right line.
-    yield from from_json(b"[" + b"\n" * text.count(b"\n", 0, start) + text[start:])
+    yield from from_json(b"[" + b"\n" * count_of(b"\n", memoryview(text)[:start]) + text[start:])
 
 
 def _unwrapped(only: Record, name: str) -> list[Record]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from crossmode.data.readers.missing import USUAL_WORDS
@@ -19,7 +20,6 @@ _PLAIN = re.compile(PLAIN_NUMBER)
 _GROUPED = re.compile(r"([+-]?[1-9][0-9]{0,2}([., '’])[0-9]{3}(?:\2[0-9]{3})*)(?:([.,])([0-9]+))?")
 # Every number matches this, and few words do.
 _NUMERAL = re.compile(r"[+\-−－]?(?:[\d.,．][\d.,．\s'’]*(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?))")
-_NUMERALS = re.compile(f"\0({_NUMERAL.pattern})(?=\0)")
 _HAS_DIGIT = re.compile(r"\d")
 
 CellKind = Literal["blank", "missing", "number", "word"]
@@ -64,11 +64,17 @@ def readings(cell: str) -> Readings:
     return Readings(_reading(cell, "."), _reading(cell, ","))
 
 
-def numbers_among(cells: Iterable[str]) -> dict[str, Readings]:
+def notable_among(cells: Iterable[str], words: frozenset[str]) -> list[str]:
+    """The cells that may be numbers or, in any case, one of the words."""
     # One search of them all is quick even when there are a million ids.
-    numerals = _NUMERALS.findall("\0".join(["", *cells, ""]))
-    found = ((cell, readings(cell)) for cell in numerals)
-    return {cell: each for cell, each in found if each.is_number}
+    return _notable(words).findall("\0".join(["", *cells, ""]))
+
+
+@lru_cache
+def _notable(words: frozenset[str]) -> re.Pattern[str]:
+    initials = "".join(word[:1] + word[:1].upper() for word in words) + "+-−－.,．iI\0"
+    options = "|".join(map(re.escape, words))
+    return re.compile(rf"\0(?=[\d{re.escape(initials)}])({_NUMERAL.pattern}|(?i:{options}))(?=\0)")
 
 
 def _reading(cell: str, mark: DecimalMark) -> float | None:
@@ -93,6 +99,11 @@ def kind_of(cell: str) -> CellKind:
 
 def has_digit(cell: str) -> bool:
     return _HAS_DIGIT.search(cell) is not None
+
+
+def tidied(cells: list[str]) -> list[str]:
+    text = "".join(cells)
+    return list(map(str.strip if text.isascii() and "\0" not in text else tidy, cells))
 
 
 def tidy(cell: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmode.core.arrays import Indices
-from crossmode.data.readers.tables.spelling import tidy
+from crossmode.data.readers.tables.spelling import tidied
 from crossmode.errors import InvalidInputError
 
 Bytes = NDArray[np.uint8]
@@ -46,13 +46,13 @@ class Lines:
             if len(cells) == len(starts) and not text.replace(between, b"").translate(None, _PLAIN):
                 return cells
         spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        return cell_texts([self.block[start:end] for start, end in spans])
+        return unquoted([self.block[start:end].decode() for start, end in spans])
 
 
-def cell_texts(cells: list[bytes]) -> list[str]:
-    if b"".join(cells).translate(None, _PLAIN):
-        return [tidy(cell.decode().replace('""', '"').replace("\r\n", "\n")) for cell in cells]
-    return list(map(bytes.decode, cells))
+def unquoted(cells: list[str]) -> list[str]:
+    if '"' in (text := "".join(cells)) or "\r" in text:
+        cells = [cell.replace('""', '"').replace("\r\n", "\n") for cell in cells]
+    return tidied(cells)
 
 
 def split(block: bytes, delimiter: str) -> Lines:

@@ -1,17 +1,19 @@
 """A file's cells, before any meaning is given to them."""
 
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.data.dataset import number_text
 from crossmode.data.readers.options import DecimalMark
 from crossmode.data.readers.tables.names import heads_ids
-from crossmode.data.readers.tables.spelling import has_digit, tidy
+from crossmode.data.readers.tables.spelling import has_digit, tidied
 
 # Whole numbers from here on may be ids, whose last digits a float would lose.
 LONGEST_EXACT = 10**15
@@ -23,34 +25,52 @@ class Words:
 
     rows: Indices
     columns: Indices
-    text: NDArray[np.object_]
+    # Each cell's place among the spellings, so that work on a word is not done for every cell.
+    codes: Indices
+    spellings: list[str]
 
     @classmethod
-    def in_column(cls, column: int, cells: Sequence[str | None]) -> Self:
-        rows = np.array([row for row, cell in enumerate(cells) if cell], dtype=np.intp)
-        text = np.array([tidy(cell) for cell in cells if cell], dtype=object)
-        return cls(rows, np.full(len(rows), column), text)
+    def of(cls, rows: ArrayLike, columns: ArrayLike, cells: list[str]) -> Self:
+        place = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
+        return cls(np.asarray(rows, np.intp), np.asarray(columns, np.intp), codes, tidied([*place]))
+
+    @classmethod
+    def in_column(cls, column: int, cells: list[str]) -> Self:
+        return cls.of(np.arange(len(cells)), np.full(len(cells), column), cells)
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> Self:
-        parts = parts or [cls.in_column(0, [])]
+        parts = parts or [cls.of([], [], [])]
+        starts = accumulate((len(part.spellings) for part in parts), initial=0)
         return cls(
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.columns for part in parts]),
-            np.concatenate([part.text for part in parts]),
+            np.concatenate(
+                [part.codes + start for part, start in zip(parts, starts, strict=False)]
+            ),
+            list(chain.from_iterable(part.spellings for part in parts)),
         )
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def where(self, chosen: NDArray[Any]) -> "Words":
-        return Words(self.rows[chosen], self.columns[chosen], self.text[chosen])
+        return Words(self.rows[chosen], self.columns[chosen], self.codes[chosen], self.spellings)
 
-    def by_column(self) -> Iterator[tuple[int, Indices, list[str]]]:
-        order = np.argsort(self.columns, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(self.columns[order])) + 1):
-            if len(group):
-                yield int(self.columns[group[0]]), self.rows[group], self.text[group].tolist()
+    def by_column(self) -> Iterator[tuple[int, Indices, Indices, list[str]]]:
+        """Each column's place, rows and codes, and the spellings that it uses. They may repeat."""
+        spellings, place = np.array(self.spellings, object), np.empty(len(self.spellings), np.intp)
+        counts = np.bincount(self.columns)
+        # numpy sorts short integers in linear time.
+        order = np.argsort(self.columns.astype(np.min_scalar_type(len(counts))), kind="stable")
+        for group in np.split(order, np.cumsum(counts[counts > 0]))[:-1]:
+            codes, steps = self.codes[group], np.arange(len(group))
+            place[codes] = steps
+            used = codes[place[codes] == steps]
+            place[used] = steps[: len(used)]
+            column = int(self.columns[group[0]])
+            yield column, self.rows[group], place[codes], spellings[used].tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +87,11 @@ class Table:
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
     levels: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def first_cells(self) -> list[str]:
-        cells = [number_text(number) or "" for number in self.numbers[:, 0].tolist()]
-        first = self.words.where(self.words.columns == 0)
-        for row, word in zip(first.rows.tolist(), first.text, strict=True):
-            cells[row] = word
+    def first_cells(self, most: int | None = None) -> list[str]:
+        cells = [number_text(number) or "" for number in self.numbers[:most, 0].tolist()]
+        first = self.words.where((self.words.columns == 0) & (self.words.rows < len(cells)))
+        for row, code in zip(first.rows.tolist(), first.codes.tolist(), strict=True):
+            cells[row] = first.spellings[code]
         return cells
 
     def transposed(self) -> "Table":
@@ -85,7 +105,7 @@ class Table:
         numbers = np.full((width - skip, lead + n_rows), np.nan)
         numbers[:, lead:] = self.numbers[:, skip:].T
         body = self.words.where(self.words.columns >= skip)
-        words = [Words(body.columns - skip, body.rows + lead, body.text)]
+        words = [replace(body, rows=body.columns - skip, columns=body.rows + lead)]
         names = self.first_cells() if has_labels else None
         if self.names is not None:
             words.append(Words.in_column(0, self.names[skip:]))
@@ -101,22 +121,25 @@ def written(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
-def split_cells(rows: Sequence[Sequence[object]], width: int) -> tuple[Floats, Words]:
+def split_cells(rows: Sequence[Iterable[Any]], width: int) -> tuple[Floats, Words]:
     """The numbers and words of rows of Python values, as workbooks and JSON give them."""
     numbers = np.full((len(rows), width), np.nan)
-    found: list[tuple[int, int, str]] = []
+    places: list[tuple[int, int]] = []
+    words: list[str] = []
     types: list[type] = []
     others: list[int] = []
     for index, row in enumerate(rows):
-        if types != (types := list(map(type, row))):
-            others = [place for place, kind in enumerate(types) if kind is not float]
         cells = list(row)
+        if types != (types := list(map(type, cells))):
+            others = [place for place, kind in enumerate(types) if kind is not float]
         for place in others:
             cell, cells[place] = cells[place], np.nan
             if type(cell) is int and abs(cell) < LONGEST_EXACT:
                 cells[place] = cell
-            elif word := tidy(written(cell)):
-                found.append((index, place, word))
-        numbers[index, : len(cells)] = cells
-    places = np.array([cell[:2] for cell in found], dtype=np.intp).reshape(-1, 2)
-    return numbers, Words(places[:, 0], places[:, 1], np.array([cell[2] for cell in found], object))
+            elif cell not in (None, ""):
+                places.append((index, place))
+                words.append(str(cell))
+        # This takes half the time of numpy's own conversion.
+        struct.pack_into(f"{len(cells)}d", numbers[index].data, 0, *cells)
+    in_rows, in_columns = np.reshape(places, (-1, 2)).T
+    return numbers, Words.of(in_rows, in_columns, words)

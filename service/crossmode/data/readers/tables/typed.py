@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crossmode.core.arrays import Indices
 from crossmode.data.readers.sizes import check_objects, check_shape
+from crossmode.data.readers.tables.spelling import tidied
 from crossmode.data.readers.tables.table import Table, Words, written
 from crossmode.limits import Limits
 
@@ -25,10 +27,15 @@ class TypedColumns:
         chosen = slice(columns[0], columns[-1] + 1) if in_a_row else columns
         self._numbers[:, chosen] = np.transpose(numbers)
 
-    def put_cells(self, column: int, cells: Sequence[object]) -> None:
-        check_objects((len(self._words) + 1) * len(cells), "text", self._limits)
+    def put_cells(self, column: int, cells: list[object], codes: Indices | None = None) -> None:
+        """With `codes`, each row has the cell that its code picks."""
+        check_objects((len(self._words) + 1) * len(self._numbers), "text", self._limits)
         self._numbers[:, column] = np.nan
-        self._words.append(Words.in_column(column, [written(cell) for cell in cells]))
+        rows = np.arange(len(self._numbers))
+        spellings = tidied([c if type(c) is str else written(c) for c in cells])
+        codes = rows if codes is None else codes
+        words = Words(rows, np.full(len(rows), column), codes, spellings)
+        self._words.append(words)
 
     def table(self) -> Table:
         return Table(self._names, self._numbers, Words.joined(self._words))

@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome")
 def map_ahead(
     function: Callable[[Part], Outcome],
     parts: Iterable[Part],
-    threads: int,
+    threads: int = 2,
     may_share: Callable[[], bool] = lambda: True,
 ) -> Iterator[Outcome]:
     """As `map`, by this thread and, once it may share the work, by others too.
