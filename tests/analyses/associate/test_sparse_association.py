@@ -85,11 +85,11 @@ def test_the_tables_follow_from_the_saliences(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_threads_batches_and_column_order_change_nothing(monkeypatch, method):
+def test_threads_and_column_order_change_nothing(monkeypatch, method):
     x, y = planted(60, 25)
     options = {"bootstraps": 12, "cv": {"scheme": "kfold", "splits": 2}}
+    monkeypatch.setattr("crossmode.core.association.sparse_bootstrap.CACHED_CELLS", 0)
     plain = run(method, x, y, **options)
-    monkeypatch.setattr("crossmode.core.association.sparse_pipeline.BATCH_CELLS", 0)
     with local_work(threads=2) as work:
         turned = run(method, x[:, ::-1], y, work, **options)
     pd.testing.assert_frame_equal(frame(plain, "components"), frame(turned, "components"))
@@ -139,7 +139,7 @@ def test_rough_resamples_give_the_bootstrap_ratios_of_exact_ones(monkeypatch, me
     x, y = planted(*shape)
     fields = {"penalty": 0.3, "y_penalty": 0.3, "components": 2, "permutations": 0, "cv": None}
     rough = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
-    monkeypatch.setattr("crossmode.core.association.sparse.RESAMPLE_TOLERANCE", 1e-5)
+    monkeypatch.setattr("crossmode.core.association.sparse_bootstrap.RESAMPLE_TOLERANCE", 1e-5)
     exact = matrix(run(method, x, y, **fields), "x_weights", "bootstrap_ratio")
     assert rough == pytest.approx(exact, rel=0.05, abs=0.05, nan_ok=True)
 

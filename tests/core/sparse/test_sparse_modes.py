@@ -7,7 +7,7 @@ from sklearn.linear_model import ElasticNet
 
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association, tune_prediction
-from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
+from crossmode.core.sparse.modes import Coupling, Penalties, followed_modes, sparse_modes
 from crossmode.core.standardise import standardise
 
 SHAPES = [(80, 300), (300, 40)]
@@ -126,18 +126,18 @@ def test_a_mode_followed_into_a_resample_forgets_its_starting_weights(canonical,
     rows = np.random.default_rng(1).integers(120, size=120)
     coupling = Coupling.of(standardise(z[rows]), standardise(y[rows]), Folds.whole(120), canonical)
     (mode,) = near.modes
-    warm, cold = (sparse_modes(coupling, [each]) for each in (mode, replace(mode, u=0 * mode.u)))
-    assert warm.x_weights == pytest.approx(cold.x_weights, abs=1e-5)
-    assert np.linalg.norm(warm.x_weights - near.x_weights) > 0.03
+    warm, cold = (followed_modes(coupling, [at])[0] for at in (mode, replace(mode, u=0 * mode.u)))
+    assert warm == pytest.approx(cold * np.sign(np.vdot(warm, cold)), abs=1e-5)
+    assert np.linalg.norm(warm - near.x_weights.T) > 0.03
 
 
 @pytest.mark.parametrize("canonical", [False, True])
 def test_modes_followed_into_their_own_rows_stay_as_they_are(canonical):
     z, y = planted(80, 300)
     found = fit(z, y, canonical, [Penalties(0.1), Penalties(0.2, 0.3)])
-    again = fit(z, y, canonical, found.modes)
-    assert again.x_weights == pytest.approx(found.x_weights, abs=1e-5)
-    assert again.y_weights == pytest.approx(found.y_weights, abs=1e-5)
+    u, v = followed_modes(Coupling.of(z, y, Folds.whole(80), canonical), found.modes)
+    assert pytest.approx(found.x_weights, abs=1e-5) == u[0].T
+    assert pytest.approx(found.y_weights, abs=1e-5) == v[0].T
 
 
 @pytest.mark.parametrize("y_penalty", [0.1, 0.8])

@@ -4,8 +4,9 @@ from sklearn.linear_model import MultiTaskElasticNet, MultiTaskLasso
 
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.rrr import sparse_rrr, tune_sparse_rrr
-from crossmode.core.sparse.table import Table, Weights
+from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.tuning import FINE, best_on_path
+from crossmode.core.sparse.weights import Weights
 from crossmode.core.standardise import standardise
 
 SHAPES = [(40, 150), (200, 30), (50, 50)]

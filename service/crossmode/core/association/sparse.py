@@ -25,8 +25,6 @@ from crossmode.core.statistics import permutation_p, ratio
 from crossmode.core.tiles import TiledMatrix
 
 INNER_FOLDS = 5
-# Over √n, so that a resample's own error stays far below the spread of resamples.
-RESAMPLE_TOLERANCE = 0.025
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,20 +65,14 @@ class SparseTraining:
         terms = study.variant.layout(sample.cells, y.shape[1]).terms(y, sample.cells)
         return cls(study, rows, adjustment, x_scaler, y_scaler, z, terms)
 
-    def growing(
-        self, like: SparseModes | None = None, exact: bool = False
-    ) -> Iterator[SparseModes]:
-        """No mode, then one more at a time: tuned, or followed from those of `like`."""
+    def growing(self, exact: bool = False) -> Iterator[SparseModes]:
+        """No mode, then one more at a time."""
         coupling = self._coupling(Folds.whole(len(self.rows)), rough=not exact)
-        if like:
-            return growing_modes(coupling, like.modes, RESAMPLE_TOLERANCE / len(self.rows) ** 0.5)
         return growing_modes(coupling, self._tuned(), FINAL_TOLERANCE if exact else ROUGH_TOLERANCE)
 
-    def fit(
-        self, n_modes: int, like: SparseModes | None = None, exact: bool = False
-    ) -> SparseModes:
+    def fit(self, n_modes: int, exact: bool = False) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
-        *_, modes = islice(self.growing(like, exact), n_modes + 1)
+        *_, modes = islice(self.growing(exact), n_modes + 1)
         u, v = modes.x_weights, modes.y_weights
         if lacking := n_modes - len(modes.modes):
             u, v = (np.pad(side, [(0, 0), (0, lacking)]) for side in (u, v))

@@ -1,12 +1,10 @@
 """The association pipeline for sparse variants, which are fitted anew to every set of rows."""
 
-import math
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 
 import numpy as np
 
-from crossmode.core.arrays import Floats, Mask
+from crossmode.core.arrays import Floats
 from crossmode.core.association.fit import Solution, Weights, correlating_weights
 from crossmode.core.association.pipeline import (
     Association,
@@ -14,7 +12,6 @@ from crossmode.core.association.pipeline import (
     NothingToDecomposeError,
     passing,
 )
-from crossmode.core.association.rescaling import Kind
 from crossmode.core.association.sample import Sample
 from crossmode.core.association.significance import Significance
 from crossmode.core.association.sparse import (
@@ -23,24 +20,14 @@ from crossmode.core.association.sparse import (
     SparseTraining,
     held_out_significance,
 )
-from crossmode.core.association.stability import (
-    Bootstrap,
-    BootstrapPlan,
-    StabilityRule,
-    block_means,
-    replicate_spread,
-)
-from crossmode.core.association.tile_replicates import fisher_z
+from crossmode.core.association.sparse_bootstrap import SparseResampler, sparse_bootstrap
 from crossmode.core.association.validation import FEWEST_TEST_ROWS, Validation, likeness
 from crossmode.core.parallel import Work
 from crossmode.core.sparse.modes import SparseModes
 from crossmode.core.splits import Split
 from crossmode.core.standardise import observed_mean
 from crossmode.core.statistics import paired_correlation, ratio
-from crossmode.core.tiles import TiledMatrix, spans
-
-# A small table's resamples go in long batches, since threads would only take turns at them.
-LEAST_BATCH, BATCH_CELLS = 10, 2**21
+from crossmode.core.tiles import TiledMatrix
 
 
 def associate_sparse(
@@ -59,12 +46,13 @@ def associate_sparse(
         significance = Significance(*(each[..., tested] for each in vars(significance).values()))
     passed = passing(n_modes, significance, inference)
     solution = _solution(training, modes, len(passed))
-    refits = _Refits(study, modes.first(len(passed)), solution, n_modes)
-    y_varies = np.asarray(training.terms.any(axis=0))
-    del training  # It holds all of X, and so will every refit.
-    resampled = validation = reliability = None
-    if plan := inference.bootstrap:
-        resampled = _bootstrap(refits, plan, passed, y_varies, work.stage(0.25, 0.75))
+    refits = _Refits(study, solution.x_scores, n_modes)
+    plan, resampled, validation, reliability = inference.bootstrap, None, None, None
+    resampler = plan and SparseResampler.of(training, modes.first(len(passed)), plan)
+    del training  # It holds all of X, as the resampler does, and as every refit will.
+    if resampler:
+        resampled = sparse_bootstrap(resampler, solution, passed, work.stage(0.25, 0.75))
+        del resampler
     if splits := inference.splits:
         validation = _validate(refits, splits, significance, work.stage(0.75, 0.95))
     if halves := inference.halves:
@@ -113,85 +101,26 @@ def _weights(training: SparseTraining, modes: SparseModes) -> tuple[Weights, Wei
 @dataclass(frozen=True, eq=False)
 class _Refits:
     study: SparseStudy
-    modes: SparseModes  # those that are described
-    solution: Solution
+    x_scores: Floats  # of the modes that are described
     n_modes: int  # all that are reported
-    plan: BootstrapPlan | None = None
-
-    def moments(self, span: slice) -> list[Floats]:
-        """For X, Y and the networks: sums of the replicates and their squares, (2, 4, rows, k).
-
-        A span that stops at 0 stands for the sample itself.
-        """
-        assert self.plan is not None
-        everyone, sums = np.arange(len(self.study.sample.y)), None
-        for counts in self.plan.draws.counts(span) if span.stop else [1]:
-            training = SparseTraining.of(self.study, np.repeat(everyone, counts))
-            own = training.fit(len(self.modes.modes), like=self.modes)
-            alike = likeness(training.terms @ own.y_weights, training.terms @ self.modes.y_weights)
-            signs = np.where(alike.diagonal() < 0, -1.0, 1.0)
-            x, y = (side.signed(signs) for side in _weights(training, own))
-            del training
-            parts = [_moments(each) for each in (x, y, *self.networks(x)[:1])]
-            sums = parts if sums is None else list(map(np.add, sums, parts))
-        assert sums is not None
-        return sums
-
-    def networks(self, x: Weights) -> tuple[Weights, Mask] | tuple[()]:
-        if self.plan is None or self.plan.block_of is None:
-            return ()
-        means, sizes = block_means(x, self.plan.block_of, self.solution.x_scaler.varies)
-        return means, sizes > 0
 
     def held_out(self, split: Split) -> tuple[Floats, Floats]:
         """The test rows' X and Y scores (2, rows, k), and the modes' likeness to the full fit."""
         training = SparseTraining.of(self.study, split.train)
         modes = training.fit(self.n_modes)
-        own = training.z @ modes.x_weights[:, : len(self.modes.modes)]
+        own = training.z @ modes.x_weights[:, : self.x_scores.shape[1]]
         scores = np.stack(training.scores(split.test, modes))
-        return scores, likeness(own, self.solution.x_scores[split.train])
+        return scores, likeness(own, self.x_scores[split.train])
 
     def reliability(self, split: Split) -> Floats:
         """(2, components): |r| between the halves' X saliences, and between their Y saliences."""
         one, other = (
-            SparseTraining.of(self.study, rows).fit(len(self.modes.modes))
+            SparseTraining.of(self.study, rows).fit(self.x_scores.shape[1])
             for rows in (split.train, split.test)
         )
         y_r = paired_correlation(one.y_weights, other.y_weights)
         y_r[:] = y_r if len(one.y_weights) > 2 else np.nan
         return np.abs([paired_correlation(one.x_weights, other.x_weights), y_r])
-
-
-def _moments(weights: Weights) -> Floats:
-    salience = weights.salience
-    values = np.stack([salience, weights.loading, fisher_z(weights.cross_loading), salience != 0])
-    return np.stack([values, np.square(values)])
-
-
-def _bootstrap(
-    refits: _Refits, plan: BootstrapPlan, passed: Mask, y_varies: Mask, work: Work
-) -> Bootstrap:
-    """Each resample selects its variables anew, with the full sample's penalties and start."""
-    refits, solution = replace(refits, plan=plan), refits.solution
-    size = max(LEAST_BATCH, BATCH_CELLS // math.prod(refits.study.x.shape))
-    batches = spans(len(plan.draws), size) + [slice(0, 0)] * plan.includes_sample
-    totals = reduce(
-        lambda sums, more: list(map(np.add, sums, more)), work.map(_Refits.moments, refits, batches)
-    )
-    parts = [(solution.x, solution.x_scaler.varies), (solution.y, y_varies)]
-    if networks := refits.networks(solution.x):
-        parts.append(networks)
-    count, n_units = len(plan.draws) + plan.includes_sample, int(plan.unit.max()) + 1
-    rule, stabilities = StabilityRule(plan, passed), []
-    for (weights, varies), moments in zip(parts, totals, strict=True):
-        spread = replicate_spread(moments, count)
-        spreads: dict[Kind, Floats] = {"salience": spread[0]}
-        if plan.loadings:
-            spreads |= {"loading": spread[1], "cross_loading": spread[2][:, passed]}
-        stability = rule.of(weights, weights.salience, spreads, n_units, varies)
-        stabilities.append(replace(stability, selection_frequency=moments[0, 3] / count))
-    x, y, *blocks = stabilities
-    return Bootstrap(x, y, blocks[0] if blocks else None, None)
 
 
 def _validate(
@@ -201,7 +130,7 @@ def _validate(
     scores, alike = zip(*work.map(_Refits.held_out, refits, splits), strict=True)
     by_split = np.array([paired_correlation(*pair) for pair in scores])
     overall = np.where(np.isnan(by_split).all(axis=0), np.nan, observed_mean(by_split))
-    described = refits.solution.x_scores.shape[1]
+    described = refits.x_scores.shape[1]
     signed = [
         pair[..., :described] * np.where(np.diag(match) < 0, -1, 1)
         for pair, match in zip(scores, alike, strict=True)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.sparse.table import Table, Weights, inner, lengths
+from crossmode.core.sparse.table import Table
+from crossmode.core.sparse.weights import Weights, inner, lengths, times
 from crossmode.core.statistics import ratio
 
 # ADMM waits for LEAST_STEPS gradient steps, and for one more for every two variables.
@@ -51,12 +52,12 @@ class Descent:
 
     def gradient_steps(self, start: Point, most: int) -> tuple[Point, bool]:
         """FISTA with adaptive restarts and step sizes. Also, whether it has converged."""
-        working, values = start.weights.working, start.weights.values
-        directions, curvature = start.directions, start.curvature
-        diagonal = self.table.diagonal[working][:, None]
+        working, directions, precision = start.weights.working, start.directions, self.cross.dtype
+        values, curvature = start.weights.values.astype(precision), start.curvature
+        diagonal = self.table.diagonal[working][:, None].astype(precision)
         metric, target = self.table.within(working), aimed(directions, self.cross)
         product, age, settled = metric(values), np.zeros_like(self.threshold), False
-        ahead, product_ahead = values, product
+        ahead, product_ahead, tiny = values, product, np.finfo(precision).tiny
         for count in range(most):
             stiffness = curvature * diagonal
             free = ahead + (target - product_ahead) / stiffness
@@ -67,7 +68,7 @@ class Descent:
             values, product = new, product + gained
             step, bend = values - ahead, product - product_ahead
             push = stiffness * step
-            seen = CURVATURE_MARGIN * inner(step, bend) / (inner(step, push) + TINY)
+            seen = CURVATURE_MARGIN * inner(step, bend) / (inner(step, push) + tiny)
             curvature = np.maximum(curvature * np.maximum(seen, CURVATURE_DECAY), LEAST_CURVATURE)
             age = (age + 1) * (inner(push, moved) >= 0)
             momentum = age / (age + 1)
@@ -121,14 +122,14 @@ def shrunk(values: Floats, cut: Floats) -> Floats:
 
 def aimed(directions: Floats, cross: Floats) -> Floats:
     """A C. At full rank A stays the identity."""
-    return cross if directions.shape[1] == cross.shape[1] else directions @ cross
+    return cross if directions.shape[1] == cross.shape[1] else times(directions, cross)
 
 
 def turned(directions: Floats, values: Floats, cross: Floats) -> Floats:
     """The best A for given weights: the orthonormal matrix nearest to B Cᵀ."""
     if directions.shape[1] == cross.shape[1]:
         return directions
-    covariance = values @ cross.mT
+    covariance = times(values, cross.mT).astype(np.float64)
     # A trace of the old directions settles those that the weights leave free.
     covariance += (1e-8 * np.sqrt(inner(covariance, covariance)) + TINY) * directions
     if directions.shape[1] == 1:

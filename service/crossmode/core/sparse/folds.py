@@ -8,6 +8,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import ConfoundCoding, Confounds
+from crossmode.core.sparse.weights import times
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +44,29 @@ class Folds:
         train, basis = np.full((1, 1, n_rows), (n_rows - 1) ** -0.5), np.empty((1, 0, n_rows))
         return cls(train, basis, basis.mT, [np.empty(0, dtype=np.intp)])
 
+    @classmethod
+    def resampled(cls, counts: Floats, nuisance: Floats) -> Self:
+        """Rows count as often as `counts` (folds, n) say, which makes `nuisance` orthonormal."""
+        train = np.sqrt(counts / (counts.sum(axis=1, keepdims=True) - 1))[:, None]
+        none = [np.empty(0, dtype=np.intp)] * len(counts)
+        return cls(train, np.ascontiguousarray(nuisance.mT), nuisance * counts[..., None], none)
+
     def effects(self, values: Floats) -> Floats:
         """(…, k, n) gives (folds, k, c)."""
         return values @ self.fitting
 
     def training(self, values: Floats) -> Floats:
         """Residuals, scaled so that their products are covariances over the training rows."""
-        residuals = self.effects(values) @ self.basis
+        residuals = times(self.effects(values), self.basis)
         np.subtract(values, residuals, out=residuals)
         residuals *= self.train
         return residuals
+
+    def transposed(self, scores: Floats) -> Floats:
+        """The weights that do to raw rows what `scores` do to those from `training`."""
+        weights = scores * self.train
+        weights -= times(weights @ self.basis.mT, self.fitting.mT)
+        return weights
 
     def held_out(self, values: Floats) -> Floats:
         """Residuals of the test rows: (k, n) gives (folds, k, most test rows), padded with 0."""

@@ -10,15 +10,17 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.sparse.modes import Coupling, Penalties
 from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
-from crossmode.core.sparse.table import Table, Weights, inner
-from crossmode.core.sparse.tuning import PENALTIES, RANK_GAIN, Patience, best_on_path
+from crossmode.core.sparse.table import Table
+from crossmode.core.sparse.tuning import FINE, PENALTIES, RANK_GAIN, Patience, best_on_path
+from crossmode.core.sparse.weights import Weights, inner
 from crossmode.core.statistics import ratio
 
 # A mode's direction matters and its size does not, so low penalties differ little.
 X_PENALTIES: Sequence[float] = (*PENALTIES[:6], *PENALTIES[6:21:2])
 Y_PENALTIES: Sequence[float] = (0.8, 0.6, 0.4, 0.25, 0.1)
 # A weak, widespread mode shows only late, so nothing but a saturated model ends a path.
-PATIENCE = Patience(steps=len(X_PENALTIES), least_gain=0.01, slack=0.005)
+FOR_ASSOCIATION = Patience(steps=len(X_PENALTIES), least_gain=0.01, slack=0.005)
+FOR_PREDICTION = replace(FINE, steps=len(X_PENALTIES))
 
 
 def tune_association(
@@ -26,7 +28,9 @@ def tune_association(
 ) -> Iterator[Penalties]:
     """Each mode's penalties, by the held-out correlation of its scores: X's first, then Y's."""
     while not coupling.exhausted:
-        x_choice, solution = _best_x(coupling, x_penalty, partial(_discord, coupling))
+        x_choice, solution = _best_x(
+            coupling, x_penalty, partial(_discord, coupling), FOR_ASSOCIATION
+        )
         y_choice, v = _best_y(coupling, y_penalty, solution)
         yield Penalties(x_choice, y_choice)
         coupling = coupling.deflated(coupling.pair(solution)[0], v)
@@ -42,7 +46,7 @@ def tune_prediction(
     readout = _Readout.of(coupling)
     chosen: list[Penalties] = []
     while len(chosen) != rank and not coupling.exhausted:
-        choice, solution = _best_x(coupling, penalty, readout.error_with)
+        choice, solution = _best_x(coupling, penalty, readout.error_with, FOR_PREDICTION)
         before, readout = readout.error, readout.extended(solution.weights)
         if rank is None and readout.error > before * (1 - RANK_GAIN):
             break
@@ -52,7 +56,7 @@ def tune_prediction(
 
 
 def _best_x(
-    coupling: Coupling, given: float | None, error: Callable[[Solution], float]
+    coupling: Coupling, given: float | None, error: Callable[[Solution], float], patience: Patience
 ) -> tuple[float, Solution]:
     lasso = coupling.dense_y()
     if given is not None:
@@ -64,7 +68,7 @@ def _best_x(
             solutions.append(solution)
             yield error(solution), coupling.x.is_saturated(solution.weights)
 
-    best = best_on_path(trials(), PATIENCE)
+    best = best_on_path(trials(), patience)
     return X_PENALTIES[best], solutions[best]
 
 
@@ -78,7 +82,7 @@ def _best_y(coupling: Coupling, given: float | None, solution: Solution) -> tupl
     if given is None:
         penalties, options = [*penalties, 0.0], [*options, dense_v]
     trials = ((_discord(coupling, solution, v), False) for v in options)
-    best = best_on_path(trials, PATIENCE)
+    best = best_on_path(trials, FOR_ASSOCIATION)
     return penalties[best], options[best]
 
 

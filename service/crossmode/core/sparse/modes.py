@@ -16,13 +16,16 @@ from crossmode.core.arrays import Floats
 from crossmode.core.sparse.descent import MOST_STEPS, Point, Turn, shrunk
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso, Solution
-from crossmode.core.sparse.table import Table, Weights, inner
+from crossmode.core.sparse.table import Table
+from crossmode.core.sparse.weights import Weights, inner, times, top
 from crossmode.core.statistics import ratio
 
 # What is left of the covariance below this share of its size is rounding error.
 EXHAUSTED = 1e-9
 # However light the penalty, `follow` eases its tolerance no more than this.
 MOST_EASING = 30
+# The optimality conditions cannot be met more closely than so many rounding errors.
+ROUNDING = 200
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,10 @@ class Coupling:
     x: Table
     y: Table
     cross: Floats  # (folds, q, p)
-    whitener: Floats  # (folds, q, q): the inverse root of Y's metric
+    y_metric: Floats  # (folds, q, q)
+    whitener: Floats  # the inverse root of `y_metric`
     y_test: Floats  # (folds, q, test rows), less the earlier modes
-    floor: float
+    floor: Floats
 
     @classmethod
     def of(
@@ -63,25 +67,29 @@ class Coupling:
         ridge: float | None = None,
         rough: bool = False,
     ) -> Self:
-        """`ridge` is X's in CCA. By default a side with p variables has p / (n + p)."""
-        x_ridge = (_default_ridge(z) if ridge is None else ridge) if canonical else None
-        x_table = Table(z, folds, x_ridge, rough)
-        y_table = Table(y, folds, _default_ridge(y) if canonical else None)
-        targets = folds.training(y_table.columns)
-        whitener = np.eye(y.shape[1])[None]
-        if canonical:
-            variances, axes = np.linalg.eigh(targets @ targets.mT)
-            whitener = axes / np.sqrt(variances[:, None] + y_table.ridge) @ axes.mT
-        cross = x_table.cross(targets)
-        return cls(x_table, y_table, cross, whitener, y_table.test_columns, EXHAUSTED * _top(cross))
+        """`ridge` is X's in CCA."""
+        x_table = Table(z, folds, default_ridge(z, canonical) if ridge is None else ridge, rough)
+        y_table = Table(y, folds, default_ridge(y, canonical))
+        return cls.between(x_table, y_table, folds.training(y_table.columns), y_table.test_columns)
+
+    @classmethod
+    def between(cls, x: Table, y: Table, targets: Floats, y_test: Floats) -> Self:
+        """`targets` (folds, q, n) are Y's columns as from `Folds.training`, and are overwritten."""
+        metric = whitener = np.eye(y.n_variables)[None]
+        if y.covaries:
+            metric = targets @ targets.mT + y.ridge * metric
+            variances, axes = np.linalg.eigh(metric)
+            whitener = axes / np.sqrt(variances[:, None]) @ axes.mT
+        cross = x.cross(targets)
+        return cls(x, y, cross, metric, whitener, y_test, EXHAUSTED * top(cross))
 
     @property
     def exhausted(self) -> bool:
-        return _top(self.cross) <= self.floor
+        return bool((top(self.cross) <= self.floor).all())
 
     def dense_y(self) -> Lasso:
         """With no penalty on v, a mode is a rank-one regression of the whitened Y."""
-        return Lasso(self.x, self.whitener @ self.cross if self.y.covaries else self.cross)
+        return Lasso(self.x, times(self.whitener, self.cross) if self.y.covaries else self.cross)
 
     def pair(self, solution: Solution) -> tuple[Floats, Floats]:
         """u (folds, 1, p) and v (folds, 1, q), from a solution of `dense_y`."""
@@ -89,78 +97,89 @@ class Coupling:
 
     def deflated(self, u: Floats, v: Floats) -> Self:
         """Wedderburn's step: the covariance loses one rank, however sparse u and v are."""
-        x_side, y_side = v @ self.cross, u @ self.cross.mT
+        x_side, y_side = times(v, self.cross), times(u, self.cross.mT)
         effect = ratio(y_side, inner(y_side, v), undefined=0).mT
-        return replace(
-            self,
-            cross=self.cross - effect * x_side,
-            y_test=self.y_test - effect * (v @ self.y_test),
-        )
+        cross = times(effect, x_side)
+        np.subtract(self.cross, cross, out=cross)
+        return replace(self, cross=cross, y_test=self.y_test - effect * (v @ self.y_test))
 
     def mode(self, penalties: Penalties, tolerance: float) -> Mode:
         """The next mode of a single fold. A sparse v is sought from the mode with a dense one."""
         lasso = self.dense_y()
         start = lasso.start(1)
         u, v = self.pair(lasso.fit(start, penalties.x, tolerance))
-        share = penalties.x * _top(start.pull) / _top(v @ self.cross)
-        mode = Mode(u.ravel(), v.ravel(), penalties, share)
-        return self.follow(mode, tolerance) if penalties.y else mode
+        share = penalties.x * (top(start.pull) / top(v @ self.cross)).item()
+        if penalties.y:
+            u, v = self.follow(Mode(u.ravel(), v.ravel(), penalties, share), tolerance)
+        sign = np.sign(u.flat[np.abs(u).argmax()])
+        return Mode(
+            sign * _unit_length(u).ravel(), sign * _unit_length(v).ravel(), penalties, share
+        )
 
-    def follow(self, near: Mode, tolerance: float) -> Mode:
-        """The next mode, starting from the v of `near` and from the best multiple of its u.
+    def follow(self, near: Mode, tolerance: float) -> tuple[Floats, Floats]:
+        """Each fold's next u and v, from the v of `near` and from the best multiple of its u.
 
         The weights grow with the top covariance less λ, so here `tolerance` is a share of that.
         """
         easing = min(1 / near.penalties.x - 1, MOST_EASING)
         tolerance = min(tolerance * easing, ROUGH_TOLERANCE)
-        u, directions = near.u[None, None], near.v[None, None]
+        u, v = (np.tile(side, (len(self.cross), 1, 1)) for side in (near.u, near.v))
         if sparse_y := near.penalties.y and len(near.v) > 1:
-            lasso = Lasso(self.x, self.cross, self._sparse_turn(near, tolerance))
+            lasso = Lasso(self.x, self.cross, self._sparse_turn(v, near.penalties.y, tolerance))
         else:
-            lasso, whitened = self.dense_y(), np.linalg.solve(self.whitener[0], near.v)
             # With one target, the solver takes A to be 1.
-            directions = _unit_length(whitened if len(near.v) > 1 else np.ones(1))[None, None]
-        start = lasso.start_along(directions)
-        threshold = near.share * start.pull.max(keepdims=True)
+            whitened = v @ self.y_metric @ self.whitener if len(near.v) > 1 else np.abs(v)
+            lasso, v = self.dense_y(), _unit_length(whitened)
+        start = lasso.start_along(v)
+        threshold = near.share * top(start.pull)
         if self.x.covaries:
-            gain = shrunk(inner(u, directions @ lasso.cross), threshold * np.abs(u).sum())
-            size = ratio(gain, inner(u, self.x.metric(Weights.of(u))), undefined=0)
-            start = lasso.at(Point(Weights.of(size * u), directions))
-        solution = lasso.solve(start, threshold, tolerance)
+            start = lasso.at(_best_multiple(lasso, u, v, threshold))
+        noise = ROUNDING * float(np.finfo(self.cross.dtype).eps) / near.share
+        solution = lasso.solve(start, threshold, max(tolerance, noise))
         u, v = self.pair(solution)
-        return replace(near, u=u.ravel(), v=(solution.directions if sparse_y else v).ravel())
+        return u, solution.directions if sparse_y else v
 
-    def _sparse_turn(self, near: Mode, tolerance: float) -> Turn:
+    def _sparse_turn(self, start: Floats, penalty: float, tolerance: float) -> Turn:
         """v follows u. It is scaled so that X's λ stays the same share of the top covariance."""
-        regress, top = _regression(self.y, near.penalties.y, tolerance), _top(near.v @ self.cross)
+        regress, reach = self._regression(penalty, tolerance), top(times(start, self.cross))
 
         def turn(directions: Floats, values: Floats, cross: Floats) -> Floats:
-            covariances = values @ cross.mT
-            v = regress(covariances / (_top(covariances) or 1))
-            return v * (top / reach) if (reach := _top(v @ self.cross)) else directions
+            covariances = times(values, cross.mT)
+            v = regress(ratio(covariances, top(covariances), undefined=0))
+            scale = ratio(reach, top(times(v, self.cross)), undefined=0)
+            return np.where(scale > 0, scale * v, directions)
 
         return turn
 
+    def _regression(self, penalty: float, tolerance: float) -> Callable[[Floats], Floats]:
+        """Y's weights for covariances whose largest is 1. CCA's: by ADMM, from its last answer."""
+        if not self.y.covaries:
+            return lambda covariances: shrunk(covariances, np.array(penalty))
+        v = dual = np.zeros((1, 1, self.y.n_variables))
+        metric, shift = self.y_metric, self.y.diagonal
+        inverse, cut = np.linalg.inv(metric + np.diag(shift)), penalty / shift
+        allowed = tolerance * penalty * (1 - penalty)
 
-def _regression(y: Table, penalty: float, tolerance: float) -> Callable[[Floats], Floats]:
-    """Y's weights for covariances whose largest is 1. CCA's are by ADMM, from its last answer."""
-    if not y.covaries:
-        return lambda covariances: shrunk(covariances, np.array(penalty))
-    v = dual = np.zeros((1, 1, y.n_variables))
-    metric, shift = y.gram(Weights.of(v).working) + y.ridge * np.eye(y.n_variables), y.diagonal
-    inverse, cut = np.linalg.inv(metric + np.diag(shift)), penalty / shift
+        def regress(covariances: Floats) -> Floats:
+            nonlocal v, dual
+            for _ in range(MOST_STEPS):
+                free = dual + (covariances + shift * (v - dual)) @ inverse
+                v = shrunk(free, cut)
+                dual = free - v
+                if np.abs(v @ metric - covariances + shift * dual).max() <= allowed:
+                    break
+            return v
 
-    def regress(covariances: Floats) -> Floats:
-        nonlocal v, dual
-        for _ in range(MOST_STEPS):
-            free = dual + (covariances + shift * (v - dual)) @ inverse
-            v = shrunk(free, cut)
-            dual = free - v
-            if _top(v @ metric - covariances + shift * dual) <= tolerance * penalty * (1 - penalty):
-                break
-        return v
+        return regress
 
-    return regress
+
+def _best_multiple(lasso: Lasso, u: Floats, directions: Floats, threshold: Floats) -> Point:
+    """The curvature along u comes too, without which the first step would overshoot."""
+    gain = shrunk(inner(u, times(directions, lasso.cross)), threshold * np.abs(u[0]).sum())
+    bend = inner(u, lasso.table.metric(Weights.of(u)))
+    curvature = np.maximum(ratio(bend, inner(u, u * lasso.table.diagonal), undefined=0), 1)
+    weights = Weights.of(ratio(gain, bend, undefined=0) * u)
+    return Point(weights, directions, curvature.astype(lasso.cross.dtype))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,46 +193,54 @@ class SparseModes:
 
 
 def growing_modes(
-    coupling: Coupling, wanted: Iterable[Penalties | Mode], tolerance: float = FINAL_TOLERANCE
+    coupling: Coupling, wanted: Iterable[Penalties], tolerance: float = FINAL_TOLERANCE
 ) -> Iterator[SparseModes]:
-    """No mode, then one more for each of `wanted` while covariance is left. One fold only.
-
-    A mode that is wanted was found in other rows, and is followed into these.
-    """
+    """No mode, then one more for each of `wanted` while covariance is left. One fold only."""
     found = SparseModes(
         np.empty((coupling.x.n_variables, 0)), np.empty((coupling.y.n_variables, 0))
     )
     yield found
-    for each in wanted:
+    for penalties in wanted:
         if coupling.exhausted:
             return
-        if isinstance(each, Mode):
-            mode = coupling.follow(each, tolerance)
-        else:
-            mode = coupling.mode(each, tolerance)
-        sign = np.sign(mode.u[np.abs(mode.u).argmax()])
-        u, v = sign * _unit_length(mode.u), sign * _unit_length(mode.v)
+        mode = coupling.mode(penalties, tolerance)
         found = SparseModes(
-            np.column_stack([found.x_weights, u]),
-            np.column_stack([found.y_weights, v]),
-            (*found.modes, replace(mode, u=u, v=v)),
+            np.column_stack([found.x_weights, mode.u]),
+            np.column_stack([found.y_weights, mode.v]),
+            (*found.modes, mode),
         )
         yield found
-        coupling = coupling.deflated(u[None, None], v[None, None])
+        coupling = coupling.deflated(mode.u[None, None], mode.v[None, None])
 
 
-def sparse_modes(coupling: Coupling, wanted: Iterable[Penalties | Mode]) -> SparseModes:
+def sparse_modes(coupling: Coupling, wanted: Iterable[Penalties]) -> SparseModes:
     return deque(growing_modes(coupling, wanted), maxlen=1).pop()
 
 
-def _unit_length(weights: Floats) -> Floats:
-    return weights / (float(np.linalg.norm(weights)) or 1)
+def followed_modes(
+    coupling: Coupling, modes: Iterable[Mode], tolerance: float = FINAL_TOLERANCE
+) -> tuple[Floats, Floats]:
+    """Modes of other rows, as each fold has them: (folds, k, p) and (folds, k, q).
+
+    They have unit length, or are zeros once a fold has no covariance left.
+    """
+    pairs: list[tuple[Floats, Floats]] = []
+    for mode in modes:
+        if pairs:
+            coupling = coupling.deflated(*pairs[-1])
+        left = top(coupling.cross) > coupling.floor
+        coupling.cross[~left.ravel()] = 0
+        u, v = coupling.follow(mode, tolerance)
+        pairs.append((_unit_length(u), _unit_length(v) * left))
+    u, v = (np.concatenate(side, axis=1) for side in zip(*pairs, strict=True))
+    return u, v
 
 
-def _top(covariances: Floats) -> float:
-    return float(np.abs(covariances).max())
-
-
-def _default_ridge(values: Floats) -> float:
+def default_ridge(values: Floats, canonical: bool) -> float | None:
+    """In CCA, p / (n + p) for a side with p variables."""
     n_variables = max(int(values.any(axis=0).sum()), 1)
-    return n_variables / (len(values) + n_variables)
+    return n_variables / (len(values) + n_variables) if canonical else None
+
+
+def _unit_length(weights: Floats) -> Floats:
+    return ratio(weights, np.sqrt(inner(weights, weights)), undefined=0)

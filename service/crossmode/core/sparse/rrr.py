@@ -11,8 +11,9 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
-from crossmode.core.sparse.table import Table, gather
+from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.tuning import COARSE, FINE, PENALTIES, RANK_GAIN, best_on_path
+from crossmode.core.sparse.weights import gather
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.sparse.descent import MOST_STEPS, Descent, Point, Turn, aimed, shrunk, turned
-from crossmode.core.sparse.table import Table, Weights, fold_index, gather, lengths
+from crossmode.core.sparse.table import Table
+from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths
 
 # How far the optimality conditions may be off, as a share of λ.
 ROUGH_TOLERANCE = 0.05
@@ -22,8 +23,8 @@ FINAL_TOLERANCE = 1e-6
 MOST_ROUNDS = 50
 # A working set grows to at most twice the selected variables, and this many more.
 LEAST_GROWTH = 48
-# Past this share of all variables, copying a working set costs more than it saves.
-LARGEST_SHARE = 0.7
+# Variables this close to λ come along, since each late arrival would cost another round.
+NEARLY = 0.95
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +79,7 @@ class Lasso:
         if not self.table.covaries:
             return self._threshold(solution.directions, threshold, tolerance)
         for _ in range(MOST_ROUNDS):
-            start = replace(solution, weights=_widened(solution, threshold))
+            start = replace(solution, weights=_widened(solution, threshold, self.table))
             cross = gather(self.cross, start.weights.working)
             descent = Descent(self.table, self.turn, cross, threshold, tolerance)
             solution = self.at(descent.solve(start))
@@ -105,14 +106,14 @@ def _largest(priority: Floats, count: int) -> Indices:
     return np.sort(np.argpartition(priority[:, 0], -count)[:, -count:])
 
 
-def _widened(solution: Solution, threshold: Floats) -> Weights:
+def _widened(solution: Solution, threshold: Floats, table: Table) -> Weights:
     """The same weights, on the selected variables and those likeliest to join them."""
     old, priority = solution.weights, solution.pull.copy()
     folds = fold_index(priority)
     priority[folds, 0, old.working] += np.where(old.values.any(axis=1), np.inf, 0)
-    wanted = int((priority > threshold).sum(axis=2).max())
+    wanted = int((priority > NEARLY * threshold).sum(axis=2).max())
     count, n_variables = min(max(wanted, 1), 2 * old.n_selected + LEAST_GROWTH), priority.shape[2]
-    if count > LARGEST_SHARE * n_variables:
+    if count > table.largest_working_set:
         return Weights.of(old.dense(n_variables))
     working = _largest(priority, count)
     return Weights(working, gather(old.dense(n_variables), working))

@@ -1,7 +1,7 @@
 """Products of sparse weights with a table and its covariances, in every fold at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,65 +9,38 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.folds import Folds
+from crossmode.core.sparse.weights import Weights, fold_index, times
+from crossmode.core.standardise import spread
 from crossmode.core.tiles import spans
 
 # From this many cells, rough fits multiply in single precision, which halves their time.
 SINGLE_PRECISION_FROM = 2**16
-# Up to this many vectors, BLAS multiplies a matrix by each sooner than by all at once.
-FEW_VECTORS = 4
+# Copies of working sets may take as many cells as the table, or this many.
+COPIED_CELLS = 2**23
 TILE_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
-    """k weight vectors a fold, which are zero outside a working set of m variables."""
+class Columns:
+    """Variables as each fold adjusts them. Only their products are ever adjusted."""
 
-    working: Indices  # (folds, m), in increasing order
-    values: Floats  # (folds, k, m)
+    values: Floats  # (p, n), or each fold's own (folds, m, n)
+    folds: Folds
 
-    @classmethod
-    def zeros(cls, n_folds: int, rank: int) -> Self:
-        return cls(np.empty((n_folds, 0), dtype=np.intp), np.empty((n_folds, rank, 0)))
+    def take(self, working: Indices) -> Self:
+        return replace(self, values=self.values[working])
 
-    @classmethod
-    def of(cls, dense: Floats) -> Self:
-        return cls(np.broadcast_to(np.arange(dense.shape[2]), dense.shape[::2]), dense)
+    def scores(self, weights: Floats) -> Floats:
+        """(folds, k, m) gives (folds, k, n), as from `Folds.training`."""
+        return self.folds.training(times(weights, self.values))
 
-    @property
-    def n_selected(self) -> int:
-        """In the fold that selects most."""
-        return int(self.values.any(axis=1).sum(axis=1).max())
-
-    def dense(self, n_variables: int) -> Floats:
-        if self.working.shape[1] == n_variables:
-            return self.values
-        dense = np.zeros((*self.values.shape[:2], n_variables))
-        dense[fold_index(dense), :, self.working] = self.values.mT
-        return dense
+    def covariances(self, scores: Floats) -> Floats:
+        """(folds, k, n) gives (folds, k, m)."""
+        return times(scores * self.folds.train, self.values.mT)
 
 
-def fold_index(stack: Floats) -> Indices:
-    return np.arange(len(stack))[:, None]
-
-
-def gather(stack: Floats, working: Indices) -> Floats:
-    """Each fold's own variables: (folds, k, p) gives (folds, k, m)."""
-    if working.shape[1] == stack.shape[2]:
-        return stack
-    return np.ascontiguousarray(stack[fold_index(stack), :, working].mT)
-
-
-def lengths(stack: Floats) -> Floats:
-    """(folds, k, m) gives each variable's length, (folds, 1, m)."""
-    if stack.shape[1] == 1:
-        return np.abs(stack)
-    squares: Floats = np.einsum("fkm,fkm->fm", stack, stack)
-    return np.sqrt(squares)[:, None]
-
-
-def inner(left: Floats, right: Floats) -> Floats:
-    """Each fold's inner product, (folds, 1, 1)."""
-    return left.reshape(len(left), 1, -1) @ right.reshape(len(right), -1, 1)
+def rough_precision(values: Floats) -> type[Any]:
+    return np.float32 if values.size >= SINGLE_PRECISION_FROM else np.float64
 
 
 class Table:
@@ -78,17 +51,22 @@ class Table:
     """
 
     def __init__(
-        self, values: Floats, folds: Folds, ridge: float | None = None, rough: bool = False
+        self,
+        values: Floats,
+        folds: Folds,
+        ridge: float | None = None,
+        rough: bool = False,
+        variance: Floats | None = None,
     ) -> None:
         self.values, self.folds = values, folds
         self.ridge, self.covaries = ridge or 0.0, ridge is not None
         self.n_rows, self.n_variables = values.shape
-        variance = np.einsum("ij,ij->j", values, values) / (self.n_rows - 1)
+        if variance is None:
+            variance = np.square(spread(values))
         self.unit = float(np.sqrt(variance[variance > 0].mean())) if variance.any() else 1.0
         # The metric's diagonal, near enough to scale the solver's steps.
         self.diagonal = np.where(variance > 0, variance / self.unit**2, 1) + self.ridge
-        single = rough and values.size >= SINGLE_PRECISION_FROM
-        self.precision: type[Any] = np.float32 if single else np.float64
+        self.precision = rough_precision(values) if rough else np.float64
 
     @Lazy
     def columns(self) -> Floats:
@@ -129,26 +107,40 @@ class Table:
         The targets are overwritten.
         """
         targets *= self.folds.train / self.unit
-        return _times(targets, self.values)
+        return times(targets, self.values)
 
     def is_saturated(self, weights: Weights) -> bool:
         """Whether the weights select as many variables as there are rows, or nearly all."""
         return bool(weights.n_selected >= min(self.n_rows, 0.9 * self.n_variables))
 
+    @Lazy
+    def adjusted(self) -> Columns:
+        return Columns(self.columns, self.folds)
+
+    @Lazy
+    def largest_working_set(self) -> float:
+        """Past this size, a copy for each fold costs more than products with all variables."""
+        n_folds = len(self.folds.train)
+        # A product that many folds share runs faster for each of them.
+        paying: float = min(0.7, 0.2 + 2.5 / n_folds) * self.n_variables
+        held: float = max(self.n_variables, COPIED_CELLS / self.n_rows) / n_folds
+        return min(paying, held) if self.grams is None else paying
+
     def training_scores(self, weights: Weights) -> Floats:
-        return self.folds.training(self._combine(weights, self.columns))
+        if 3 * weights.working.shape[1] > self.largest_working_set:
+            return self.adjusted.scores(weights.dense(self.n_variables))
+        return self.adjusted.take(weights.working).scores(weights.values)
 
     def test_scores(self, weights: Weights) -> Floats:
-        return self._combine(weights, self.test_columns)
+        return self._combine(weights, self.test_columns).astype(np.float64)
 
     def metric(self, weights: Weights) -> Floats:
         """The weights times the metric, (folds, k, p)."""
         if self.grams is not None:
             product = self._combine(weights, self.grams)
         else:
-            product = _times(self.training_scores(weights) * self.folds.train, self.columns.T)
-        product[fold_index(product), :, weights.working] += self.ridge * weights.values.mT
-        return product
+            product = self.adjusted.covariances(self.training_scores(weights))
+        return product + self.ridge * weights.dense(self.n_variables)
 
     def gram(self, working: Indices) -> Floats:
         """G among each fold's working set."""
@@ -163,29 +155,13 @@ class Table:
         """The product with the metric among each fold's working set."""
         if self.grams is not None:
             gram = self.gram(working).astype(self.precision, copy=False)
-            return lambda values: _times(values, gram) + self.ridge * values
-        columns = self.columns if working.shape[1] == self.n_variables else self.columns[working]
-
-        def product(values: Floats) -> Floats:
-            scores = self.folds.training(_times(values, columns))
-            return _times(scores * self.folds.train, columns.mT) + self.ridge * values
-
-        return product
+            return lambda values: times(values, gram) + self.ridge * values
+        own = self.adjusted if working.shape[1] == self.n_variables else self.adjusted.take(working)
+        return lambda values: own.covariances(own.scores(values)) + self.ridge * values
 
     def _combine(self, weights: Weights, rows: Floats) -> Floats:
         """Weighted sums of (p, columns), or of each fold's own (folds, p, columns)."""
         if 4 * weights.working.shape[1] > self.n_variables:  # copying would cost more
-            return _times(weights.dense(self.n_variables), rows)
+            return times(weights.dense(self.n_variables), rows)
         own = rows[weights.working] if rows.ndim == 2 else rows[fold_index(rows), weights.working]
-        return _times(weights.values, own)
-
-
-def _times(vectors: Floats, matrix: Floats) -> Floats:
-    """(folds, k, a) times (a, b) or (folds, a, b), in the matrix's precision."""
-    vectors = vectors.astype(matrix.dtype, copy=False)
-    n_folds, k, length = vectors.shape
-    if matrix.ndim == 2:
-        vectors = vectors.reshape(n_folds * k, length)
-    elif k <= FEW_VECTORS:
-        vectors, matrix = vectors[:, :, None], matrix[:, None]
-    return (vectors @ matrix).reshape(n_folds, k, -1).astype(np.float64, copy=False)
+        return times(weights.values, own)
