@@ -14,6 +14,9 @@ from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
 from crossmode.core.sparse.rrr import sparse_rrr, tune_sparse_rrr
 from crossmode.core.sparse.tuning import PENALTIES
 
+# Each mode's choice builds on the last, so luck in the folds adds up. Small tables deal them again.
+MOST_REPEATS, REPEATED_CELLS = 4, 2**15
+
 
 @dataclass(frozen=True)
 class SparseReducedRank:
@@ -47,13 +50,10 @@ class SparsePairs:
         if self.rank and self.penalty:
             chosen = [Penalties(self.penalty)] * self.rank
         else:
-            chosen = tune_prediction(
-                Coupling.of(
-                    z, y, Folds.of(*_folds(training)), self.canonical, self.ridge, rough=True
-                ),
-                self.rank,
-                self.penalty,
-            )
+            folds = Folds.of(*_folds(training, min(MOST_REPEATS, REPEATED_CELLS // z.size)))
+            tuning = Coupling.of(z, y, folds, self.canonical, self.ridge, rough=True)
+            chosen = tune_prediction(tuning, self.rank, self.penalty)
+            del tuning
         # A model of rank 0 still reports a first mode.
         penalties = chosen or [Penalties(self.penalty or PENALTIES[0])]
         coupling = Coupling.of(z, y, Folds.whole(len(z)), self.canonical, self.ridge)
@@ -80,9 +80,13 @@ def _tables(training: TrainingSet) -> tuple[Floats, Floats, Floats]:
     return training.features.train.read(), training.y @ y_axes, y_axes
 
 
-def _folds(training: TrainingSet) -> tuple[list[Indices], Floats]:
+def _folds(training: TrainingSet, repeats: int = 1) -> tuple[list[Indices], Floats]:
     features = training.features
-    return [split.test for split in features.inner_splits], features.train.basis
+    dealt = [
+        features,
+        *(replace(features, seed=features.seed + more) for more in range(1, repeats)),
+    ]
+    return [split.test for each in dealt for split in each.inner_splits], features.train.basis
 
 
 def _fit(
