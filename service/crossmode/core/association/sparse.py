@@ -54,6 +54,7 @@ class SparseTraining:
     x_scaler: Scaler
     y_scaler: Scaler
     z: Floats
+    y: Floats
     terms: Floats  # Y, with a block of columns for each cell
 
     @classmethod
@@ -63,7 +64,7 @@ class SparseTraining:
         x_scaler, z = Scaler.fit_apply(study.x.read(rows), adjustment, view, overwrite=True)
         y_scaler, y = Scaler.fit_apply(sample.y, adjustment, view)
         terms = study.variant.layout(sample.cells, y.shape[1]).terms(y, sample.cells)
-        return cls(study, rows, adjustment, x_scaler, y_scaler, z, terms)
+        return cls(study, rows, adjustment, x_scaler, y_scaler, z, y, terms)
 
     def growing(self, exact: bool = False) -> Iterator[SparseModes]:
         """No mode, then one more at a time."""

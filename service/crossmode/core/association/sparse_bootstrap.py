@@ -126,7 +126,8 @@ class SparseResampler:
         variant, adjustment = self.study.variant, self.adjustment.resampled(counts)
         cells, q = adjustment.cells, self.study.sample.y.shape[1]
         layout, (view,) = variant.layout(cells, q), variant.views
-        terms = layout.terms(Scaler.fit_apply(self.study.sample.y, adjustment, view)[1], cells)
+        y = Scaler.fit_apply(self.study.sample.y, adjustment, view)[1]
+        terms = layout.terms(y, cells)
         z = standard = self.x.standardised(adjustment)
         if not variant.scale:
             z = replace(z, scales=(z.scales > 0) * self.x.size)
@@ -140,7 +141,7 @@ class SparseResampler:
             ratio(cells.counted(correlating_weights(scores, cells)), train, 0).mT
         )
         x_own, x_cross = np.split(np.clip(with_x, -1, 1).mT, 2, axis=2)
-        y_cross, y_own = np.split(layout.correlations(terms, cells, scores), 2, axis=2)
+        y_cross, y_own = np.split(layout.correlations(y, cells, scores), 2, axis=2)
         return Weights(u, x_own, x_cross), Weights(v, y_own, y_cross)
 
     def _saliences(self, z: Rescaled, terms: Floats, cells: Cells) -> tuple[Floats, Floats]:

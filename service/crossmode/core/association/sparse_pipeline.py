@@ -91,8 +91,8 @@ def _weights(training: SparseTraining, modes: SparseModes) -> tuple[Weights, Wei
     if not variant.scale:
         z = ratio(z, cells.expand(cells.spreads(z)), 0)
     x = np.clip(correlating_weights(scores, cells).T @ z, -1, 1).T
-    layout = variant.layout(cells, training.study.sample.y.shape[1])
-    y, k = layout.correlations(terms, cells, scores), modes.x_weights.shape[1]
+    layout = variant.layout(cells, training.y.shape[1])
+    y, k = layout.correlations(training.y, cells, scores), modes.x_weights.shape[1]
     return Weights(modes.x_weights, x[:, :k], x[:, k:]), Weights(
         modes.y_weights, y[:, k:], y[:, :k]
     )

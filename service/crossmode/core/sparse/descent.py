@@ -45,10 +45,10 @@ class Descent:
 
     def solve(self, start: Point) -> Point:
         size = start.weights.working.shape[1]
-        if self.table.ridge or size > self.table.n_rows:
+        if not self.table.suits_admm(size):
             return self.gradient_steps(start, MOST_STEPS)[0]
         point, settled = self.gradient_steps(start, LEAST_STEPS + size // 2)
-        return point if settled else self.admm(point)
+        return point if settled else self.admm(point, MOST_STEPS)[0]
 
     def gradient_steps(self, start: Point, most: int) -> tuple[Point, bool]:
         """FISTA with adaptive restarts and step sizes. Also, whether it has converged."""
@@ -80,26 +80,31 @@ class Descent:
                     break
         return Point(Weights(working, values), directions, curvature), settled
 
-    def admm(self, start: Point) -> Point:
+    def admm(self, start: Point, most: int) -> tuple[Point, bool]:
         """The alternating direction method of multipliers, for a table with no ridge."""
         working, values, directions = start.weights.working, start.weights.values, start.directions
         gram, shift = self.table.gram(working), self._shift(start.weights)
-        inverse = np.linalg.inv(gram + shift * np.eye(working.shape[1]))
-        cut, target = self.threshold / shift, aimed(directions, self.cross)
+        identity = np.eye(working.shape[1])
+        inverse = RELAXATION * np.linalg.inv(gram + shift * identity)
+        # A step is linear in the weights before their threshold, and in what that takes away.
+        from_free = shift.mT * inverse + (1 - RELAXATION) * identity
+        from_dual = RELAXATION * identity - 2 * shift.mT * inverse
+        cut, target = self.threshold / shift + TINY, aimed(directions, self.cross)
         dual = (target - values @ gram) / shift
         dual -= shrunk(dual, cut)
-        for _ in range(MOST_STEPS // STEPS_PER_CHECK):
+        free = values + dual
+        for _ in range(most // STEPS_PER_CHECK):
+            from_target = target @ inverse
             for _ in range(STEPS_PER_CHECK):
-                dual += RELAXATION * (target + shift * (values - dual)) @ inverse
-                dual += (1 - RELAXATION) * values
-                values = shrunk(dual, cut)
-                dual -= values
+                free = free @ from_free + dual @ from_dual + from_target
+                dual = free * (cut / np.maximum(lengths(free), cut))
+            values = free - dual
             directions = self.turn(directions, values, self.cross)
             target = aimed(directions, self.cross)
             # shift · dual is a subgradient of the penalty.
-            if self._allows(values @ gram - target + shift * dual):
+            if settled := self._allows(values @ gram - target + shift * dual):
                 break
-        return Point(Weights(working, values), directions, start.curvature)
+        return Point(Weights(working, values), directions, start.curvature), settled
 
     def _allows(self, violation: Floats) -> bool:
         return bool((lengths(violation) <= self.tolerance * self.threshold).all())
@@ -108,7 +113,7 @@ class Descent:
         """ADMM's ρ for each variable: near the penalty's own curvature, λ / ‖Bⱼ‖."""
         values, diagonal = weights.values, self.table.diagonal[weights.working][:, None]
         count = values.any(axis=1, keepdims=True).sum(axis=2, keepdims=True)
-        share = ratio(self.threshold * count, 2 * inner(lengths(values), diagonal), 1)
+        share = ratio(self.threshold * count, inner(lengths(values), diagonal), 1)
         return np.clip(share, LEAST_SHIFT, 1) * diagonal
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.sparse.descent import MOST_STEPS, Descent, Point, Turn, aimed, shrunk, turned
 from crossmode.core.sparse.table import Table
-from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths
+from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths, top
 
 # How far the optimality conditions may be off, as a share of λ.
 ROUGH_TOLERANCE = 0.05
@@ -25,6 +25,8 @@ MOST_ROUNDS = 50
 LEAST_GROWTH = 48
 # Variables this close to λ come along, since each late arrival would cost another round.
 NEARLY = 0.95
+# With so few variables, a short run of ADMM on them all is worth a try before any working set.
+FEW_VARIABLES, QUICK_STEPS = 64, 60
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,21 +60,28 @@ class Lasso:
     def path(self, rank: int, penalties: Sequence[float], tolerance: float) -> Iterator[Solution]:
         """Each solution starts from the last. A penalty of 1 is the least λ that selects none."""
         solution = self.start(rank)
-        ceiling = solution.pull.max(axis=2, keepdims=True)
+        ceiling = top(solution.pull)
         for penalty in penalties:
             solution = self.solve(solution, penalty * ceiling, tolerance)
             yield solution
 
     def fit(self, start: Solution, penalty: float, tolerance: float = FINAL_TOLERANCE) -> Solution:
-        """One solution, approached by halving λ."""
-        solution = start
-        threshold = penalty * solution.pull.max(axis=2, keepdims=True)
+        """One solution, approached by halving λ unless the problem is small and easy."""
+        solution, table = start, self.table
+        threshold = penalty * top(start.pull)
+        convex = start.directions.shape[1] == self.cross.shape[1]
+        if convex and table.suits_admm(table.n_variables) and table.n_variables <= FEW_VARIABLES:
+            guess = Weights.of(shrunk(self.cross, threshold) / table.diagonal)
+            descent = Descent(table, self.turn, self.cross, threshold, tolerance)
+            point, settled = descent.admm(Point(guess, start.directions), QUICK_STEPS)
+            if settled:
+                return self.at(point)
         for halvings in range(int(-np.log2(penalty)), 0, -1):
             solution = self.solve(solution, threshold * 2**halvings, ROUGH_TOLERANCE)
         solution = self.solve(solution, threshold, ROUGH_TOLERANCE)
-        return (
-            self.solve(solution, threshold, tolerance) if tolerance < ROUGH_TOLERANCE else solution
-        )
+        if tolerance < ROUGH_TOLERANCE:
+            solution = self.solve(solution, threshold, tolerance)
+        return solution
 
     def solve(self, solution: Solution, threshold: Floats, tolerance: float) -> Solution:
         """`threshold` is each fold's λ, (folds, 1, 1)."""

@@ -109,6 +109,9 @@ class Table:
         targets *= self.folds.train / self.unit
         return times(targets, self.values)
 
+    def suits_admm(self, n_working: int) -> bool:
+        return self.covaries and not self.ridge and n_working <= self.n_rows
+
     def is_saturated(self, weights: Weights) -> bool:
         """Whether the weights select as many variables as there are rows, or nearly all."""
         return bool(weights.n_selected >= min(self.n_rows, 0.9 * self.n_variables))
