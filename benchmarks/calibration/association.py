@@ -6,7 +6,7 @@ case whose name starts with one of the names, and exits with the number that mis
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.calibration.association_worlds import Study, World
 from crossmode.core.association.pipeline import Association, Inference, associate, null_model
-from crossmode.core.association.stability import BootstrapPlan
+from crossmode.core.association.stability import BootstrapPlan, Stability
 from crossmode.core.parallel import Work, generator
 from crossmode.core.resampling import Bootstraps
 from crossmode.core.splits import kfold_splits
@@ -53,26 +53,41 @@ def variables(
 
     A variable counts as false on a component even if it carries the other true one.
     """
-    study = world.draw(true, generator(true, repr(world), number))
-    strata = study.variant.strata(study.sample)
-    draws = Bootstraps.of(study.dependence, BOOTSTRAPS, number, strata)
-    plan = BootstrapPlan(
-        draws, study.dependence.unit, test=test, block_of=np.arange(world.p) // VARIABLES_IN_BLOCK
-    )
-    found = _run(study, components=true, bootstrap=plan)
-    shares = []
+    found, shares = _bootstrapped(world, number, true, test), []
     for index, saliences in enumerate(found.solution.x.salience.T):
         own = np.argmax([np.square(saliences[world.x_support(k)]).sum() for k in range(true)])
-        sides = [
-            (found.bootstrap.x, world.x_support(own)),
-            (found.bootstrap.networks, world.x_support(own)[::VARIABLES_IN_BLOCK]),
-        ]
-        if world.method in ("pls", "cca", "ridge cca"):
-            sides.append(
-                (found.bootstrap.y, np.tile(world.y_support(own), study.sample.cells.count))
-            )
+        sides = _sides(world, found, [own])
         shares.append([_shares(side.q_value[:, index] <= LEVEL, real) for side, real in sides])
     return tuple(np.mean(shares, axis=0).ravel())
+
+
+def tied_variables(world: World, number: int, true: int) -> tuple[float, ...]:
+    """The same for the joint test of two components, or NaN if they were not found to be tied."""
+    found = _bootstrapped(world, number, true)
+    shares = [
+        _shares(side.joint_q_value[:, 0] <= LEVEL, real) if found.bootstrap.ties else [np.nan] * 2
+        for side, real in _sides(world, found, range(true))
+    ]
+    return tuple(np.ravel(shares))
+
+
+def _bootstrapped(world: World, number: int, true: int, test: str = "cross_loading") -> Association:
+    study = world.draw(true, generator(true, repr(world), number))
+    draws = Bootstraps.of(study.dependence, BOOTSTRAPS, number, study.variant.strata(study.sample))
+    block_of = np.arange(world.p) // VARIABLES_IN_BLOCK
+    plan = BootstrapPlan(draws, study.dependence.unit, test=test, block_of=block_of)
+    return _run(study, components=true, bootstrap=plan)
+
+
+def _sides(
+    world: World, found: Association, carried: Sequence[int]
+) -> list[tuple[Stability, np.ndarray]]:
+    """Each family of tests, with its members that carry any of these true components."""
+    x, y = (np.any([*map(of, carried)], axis=0) for of in (world.x_support, world.y_support))
+    sides = [(found.bootstrap.x, x), (found.bootstrap.networks, x[::VARIABLES_IN_BLOCK])]
+    if world.method in ("pls", "cca", "ridge cca"):
+        sides.append((found.bootstrap.y, np.tile(y, world.groups * world.conditions)))
+    return sides
 
 
 def _shares(declared: np.ndarray, real: np.ndarray) -> tuple[float, float]:
@@ -92,7 +107,7 @@ class Case:
 
         def mean(true: int, count: int = datasets) -> list[float]:
             measure = partial(self.measure, test=self.test) if self.test else self.measure
-            return list(np.mean([measure(self.world, i, true) for i in range(count)], axis=0))
+            return list(np.nanmean([measure(self.world, i, true) for i in range(count)], axis=0))
 
         if self.measure is held_out:
             return mean(0), mean(self.true, max(datasets // 5, 1))
@@ -104,7 +119,8 @@ class Case:
     def bound(self) -> float:
         if self.test:
             return 1
-        return FALSE_DISCOVERY_BOUND if self.measure is variables else FALSE_COMPONENT_BOUND
+        of_components = self.measure in (components, held_out)
+        return FALSE_COMPONENT_BOUND if of_components else FALSE_DISCOVERY_BOUND
 
 
 WIDE = 300
@@ -205,6 +221,19 @@ VARIABLES = {
     "cca, reduced": Case(variables, World("cca", n=100, p=200)),
     "pca": Case(variables, World("pca", n=100, p=40)),
 }
+TIED = {
+    name: Case(tied_variables, world, 2)
+    for name, world in {
+        "pls, two of similar strength": VARIABLES["pls, two of similar strength"].world,
+        "pls, correlated, confounds, families": World(
+            "pls", n=100, p=200, second=1, correlated=True, confounds=3, families=True
+        ),
+        "pls, groups": World("pls", n=100, p=200, second=1, groups=2),
+        "task": World("task", n=100, p=200, second=1, groups=3, strength=0.5),
+        "cca, reduced": World("cca", n=100, p=200, second=1),
+        "pca": World("pca", n=100, p=40, second=1),
+    }.items()
+}
 PUBLISHED = {
     "same_index": Case(components, World("pls"), test="same_index"),
     "rotated": Case(components, World("pls"), test="rotated"),
@@ -219,6 +248,7 @@ CASES = {
         ("components", COMPONENTS),
         ("held out", HELD_OUT),
         ("variables", VARIABLES),
+        ("tied", TIED),
         ("published", PUBLISHED),
     )
     for name, case in cases.items()

@@ -57,6 +57,15 @@ def everything(name):
     return spec_of(name, split_half=2, clusters=label("family"), **CONFOUNDS, **held_out)
 
 
+def peak_bytes(plan):
+    with local_work(threads=1) as work:
+        tracemalloc.start()
+        plan.run(work)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return peak
+
+
 def assert_same_tables(ours, theirs, **tolerance):
     for name in (ours.keys() | theirs.keys()) - {"rows", "labels"}:
         for field in ours[name].schema:
@@ -312,12 +321,7 @@ def test_wide_x_is_never_held_whole_and_tall_x_builds_no_n_by_n_matrix(tmp_path,
     mapped = open_dataset(tmp_path, save_dataset(dataset_of(x), tmp_path))
     spec = spec_of("pls", components=1, cv={"splits": 2}, bootstraps=10)
     plan = plan_job(spec, x=mapped, y=dataset_of(y, prefix="y"))
-    with local_work(threads=1) as work:
-        tracemalloc.start()
-        plan.run(work)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < min(share * x.nbytes, plan.design.memory_bytes)
+    assert peak_bytes(plan) < min(share * x.nbytes, plan.design.memory_bytes)
 
 
 @pytest.mark.parametrize("name", ["pca", "cca"])
@@ -331,24 +335,70 @@ def test_tall_x_with_families_and_confounds_is_held_only_a_few_times_over(name):
     }
     spec = spec_of(name, components=1, permutations=2, bootstraps=2, cv=None, **options)
     plan = plan_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"), labels=labels)
-    with local_work(threads=1) as work:
-        tracemalloc.start()
-        plan.run(work)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < 5 * x.nbytes
+    assert peak_bytes(plan) < 5 * x.nbytes
+
+
+def test_tall_multiblock_x_is_held_only_a_few_times_for_each_of_its_views():
+    n = 30_000
+    x, y = planted(n, 190, 17)
+    spec = spec_of("multiblock_pls", components=3, permutations=0, bootstraps=3, cv=None)
+    labels = dataset_of({"group": np.arange(n) % 2})
+    plan = plan_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"), labels=labels)
+    assert peak_bytes(plan) < 6 * x.nbytes
+
+
+def two_components(second):
+    """The first 20 columns of X go with two scores, and the next 20 with two others."""
+    rng = np.random.default_rng(0)
+    latent = np.linalg.qr(rng.normal(size=(200, 2)))[0] * 200**0.5 * [1.5, 1.5 * second]
+    x, y = rng.normal(size=(200, 100)), rng.normal(size=(200, 6))
+    x[:, :40] += latent.repeat(20, axis=1)
+    y[:, :4] += latent.repeat(2, axis=1)
+    return run_job(spec_of("pls", bootstraps=100), x=dataset_of(x), y=dataset_of(y, prefix="y"))
+
+
+def test_components_of_equal_strength_say_so_and_name_the_variables_that_they_share():
+    result = two_components(second=1)
+    assert result.tables["components"]["tie"].to_pylist()[:3] == [1, 1, None]
+    assert any("Components 1 and 2 are so close" in notice for notice in result.notices)
+    found = column(result.tables["x_weights"], "joint_q_value")[:, 0] <= 0.05
+    assert found[:40].all()
+    assert found[40:].sum() <= 5
+
+
+def test_components_that_stand_apart_have_no_joint_test():
+    result = two_components(second=0.4)
+    assert column(result.tables["x_weights"], "q_value").shape[1] == 2
+    assert "joint_q_value" not in result.tables["x_weights"].column_names
+
+
+def test_a_component_spread_thinly_over_x_says_why_no_variable_passes():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(N, 1))
+    x = rng.normal(size=(N, 3000)) + 0.05 * y
+    result = run_job(spec_of("pls", bootstraps=100), **datasets(x, y))
+    assert any("spread over many variables" in notice for notice in result.notices)
+
+
+def one_small_group(size):
+    return {"labels": dataset_of({"group": ["rare"] * size + ["usual"] * (N - size)})}
+
+
+def test_a_small_cell_of_correlations_beside_a_large_one_gets_a_notice():
+    plan = plan_job(spec_of("pls in groups"), **datasets(**one_small_group(4)))
+    assert any("'rare' has 4 rows" in notice for notice in plan.notices)
 
 
 def indices(values, field="permutation_indices"):
     return {field: {"dataset": "table"}}, {"table": dataset_of(np.array(values), ids=None)}
 
 
-ONE_ALONE = {"labels": dataset_of({"group": ["rare"] + ["usual"] * (N - 1)})}
 NOISE = {"c": dataset_of(np.random.default_rng(0).normal(size=(N, N - 2)), prefix="c")}
 GROUP_CONFOUND = {"confounds": {"dataset": "labels", "columns": ["group"]}}
 CONDITIONS = {"conditions": label("condition")}
 REFUSALS = [
-    ("pls in groups", {}, ONE_ALONE, "The cell 'rare' has 1 usable"),
+    ("pls in groups", {}, one_small_group(1), "The cell 'rare' has 1 usable"),
+    ("pls in groups", {}, one_small_group(2), "every correlation in it is 1 or"),
     (
         "task_pls",
         CONDITIONS,

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.calibration.association import CASES, LEVEL, components, held_out, variables
+from benchmarks.calibration.association import (
+    CASES,
+    LEVEL,
+    components,
+    held_out,
+    tied_variables,
+    variables,
+)
 from benchmarks.calibration.association_worlds import World
 from crossmode.execution.threads import single_threaded_blas
 
@@ -58,3 +65,10 @@ def test_few_discoveries_among_variables_and_networks_are_false():
     shares = simulate(variables, CASES["variables: pls, correlated"].world, 1, 25).mean(axis=0)
     assert shares[::2].max() <= 0.075
     assert shares[1::2].min() > 0.8
+
+
+def test_the_joint_test_of_tied_components_finds_their_variables_and_few_others():
+    world = CASES["tied: pls, two of similar strength"].world
+    shares = np.nanmean(simulate(tied_variables, world, 2, 25), axis=0)
+    assert shares[::2].max() <= 0.075
+    assert shares[1::2].min() > 0.9

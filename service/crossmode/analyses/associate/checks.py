@@ -9,7 +9,9 @@ from crossmode.core.confounds import ConfoundCoding
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
-FEWEST_FREE_ROWS = 2
+FEWEST_FREE_ROWS, FEWEST_CORRELATED_ROWS = 2, 3
+# A cell is small below this many rows, if another has this many times more.
+SMALL_CELL_ROWS, SMALL_CELL_RATIO = 10, 4
 SMALL_X_CELLS = 2**18
 
 
@@ -45,6 +47,23 @@ def check_comparison(variant: Variant, study: Study) -> None:
             "cannot be separated. Remove the confound that does.",
             "confounds",
         )
+
+
+def check_correlated_cells(variant: Variant, study: Study) -> list[str]:
+    """R weighs every cell alike, so a small one's chance correlations can outweigh the rest."""
+    sizes = study.sample.cells.sizes
+    if len(sizes) == 1 or not variant.views[-1].within:
+        return []
+    size = int(sizes.min())
+    small = f"The cell {listing([study.cell_names.names[sizes.argmin()]])} has {size} rows"
+    advice = "Leave it out with `where`, or merge it."
+    if size < FEWEST_CORRELATED_ROWS and variant.scale:
+        raise InvalidInputError(
+            f"{small}, so every correlation in it is 1 or −1. {advice}", "groups"
+        )
+    if size >= SMALL_CELL_ROWS or size * SMALL_CELL_RATIO > sizes.max():
+        return []
+    return [f"{small}. Its chance correlations may hide what the larger cells share. {advice}"]
 
 
 def check_small_x(variant: Variant, study: Study) -> None:

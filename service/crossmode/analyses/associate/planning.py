@@ -2,23 +2,18 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from crossmode.analyses.analysis import Design
 from crossmode.analyses.associate import checks
 from crossmode.analyses.associate.inference import Planner
 from crossmode.analyses.associate.methods import Choice, check_fields, choose
 from crossmode.analyses.associate.model import fitted_model
 from crossmode.analyses.associate.networks import NetworkBlocks, network_blocks
+from crossmode.analyses.associate.notices import result_notices
 from crossmode.analyses.associate.spec import METHODS, AssociateSpec
 from crossmode.analyses.associate.study import Study
 from crossmode.analyses.associate.tables import Tabulator
 from crossmode.analyses.result import Findings
-from crossmode.core.association.pipeline import (
-    Association,
-    Inference,
-    associate,
-)
+from crossmode.core.association.pipeline import Inference, associate
 from crossmode.core.association.sparse import Sparse
 from crossmode.core.association.sparse_pipeline import associate_sparse
 from crossmode.core.association.variant import Variant
@@ -26,7 +21,6 @@ from crossmode.core.parallel import Work
 from crossmode.core.sparse import peak_bytes
 from crossmode.data.blocks import Catalogue
 from crossmode.data.subjects import Subjects
-from crossmode.errors import listing
 from crossmode.limits import Limits
 
 # For the memory estimate, when the test is left to decide how many components are described.
@@ -42,13 +36,15 @@ def design(spec: AssociateSpec, subjects: Subjects, catalogue: Catalogue, limits
     choice = choose(spec, study, catalogue)
     spec = spec.model_copy(update=choice.filled)
     checks.check_comparison(choice.variant, study)
+    small_cells = checks.check_correlated_cells(choice.variant, study)
     checks.check_small_x(choice.variant, study)
     checks.check_components(spec, study, choice.variant, limits)
     networks = network_blocks(spec.networks, study.x_names, catalogue) if spec.networks else None
     planner = Planner(spec, study, choice.variant, catalogue, limits)
     inference = planner.inference(networks.block_of if networks else None)
     spec = spec.model_copy(update=planner.filled)
-    notices = [*choice.notices, *planner.notices, *(networks.notices if networks else ())]
+    notices = [*choice.notices, *small_cells, *planner.notices]
+    notices += networks.notices if networks else ()
     if spec.y and not METHODS[spec.method].reads_y:
         notices.append(f"`{spec.method}` has no Y, so `y` only decided which rows are used.")
     job = Job(spec, study, choice, inference, networks)
@@ -73,32 +69,7 @@ class Job:
             study, variant, found, self.inference.splits, self.networks, self.choice.component_names
         )
         model = fitted_model(self.spec, study, tabulator.layout, found.solution)
-        return Findings(tabulator.tables(), [model], self._notices(found))
-
-    def _notices(self, found: Association) -> list[str]:
-        solution, notices = found.solution, []
-        if found.significance and not (found.significance.p_value <= self.spec.level).any():
-            notices.append(
-                f"No component passed the test at the level {self.spec.level:g}. Weights are shown "
-                "without p-values, and may be noise."
-            )
-        if found.validation and np.isnan(found.validation.correlation).all():
-            notices.append(
-                "There is no `cv_correlation`, because the held-out scores do not vary. That "
-                "happens when a test set's groups are missing from its training set."
-            )
-        if (self.spec.components or 0) > len(solution.singular):
-            notices.append(f"The data have only {len(solution.singular)} component(s).")
-        for names, scaler in (
-            (self.study.x_names, solution.x_scaler),
-            (self.study.y_names, solution.y_scaler),
-        ):
-            if len(constant := np.flatnonzero(~scaler.varies)):
-                shown = listing(names[column] for column in constant)
-                notices.append(
-                    f"{shown}: constant, or explained by cells and confounds, so weighted 0."
-                )
-        return notices
+        return Findings(tabulator.tables(), [model], [*result_notices(self.spec, study, found)])
 
 
 def _memory_bytes(spec: AssociateSpec, study: Study, variant: Variant) -> int:

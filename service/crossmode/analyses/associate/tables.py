@@ -89,6 +89,9 @@ class Tabulator:
         if halves is not None:
             columns["x_reliability"], columns["y_reliability"] = map(padded, halves.mean(axis=0))
         table = tidy({"component": numbered(count)}, columns)
+        if ties := self.found.bootstrap and self.found.bootstrap.ties:
+            first = {index: run[0] + 1 for run in ties for index in run}
+            table = table.append_column("tie", pa.array(map(first.get, range(count)), pa.int64()))
         if self.component_names:
             table = table.append_column("contrast", pa.array(self.component_names))
         return table

@@ -1,5 +1,6 @@
 """Linear algebra on matrices, or on stacks of them along leading axes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,10 @@ def product_precision(large: bool, *factors: Floats) -> Precision:
 
 
 def product(stack: Reals, matrix: Reals) -> Reals:
-    """stack @ matrix as one call to BLAS, where numpy would make one for each of the stack."""
-    flat: Reals = stack.reshape(np.prod(stack.shape[:-1]), len(matrix)) @ matrix
+    """stack @ matrix in the latter's precision, as one call to BLAS where numpy would make many."""
+    if stack.dtype != matrix.dtype:
+        stack = stack.astype(matrix.dtype, order="C")
+    flat: Reals = stack.reshape(math.prod(stack.shape[:-1]), len(matrix)) @ matrix
     return flat.reshape(*stack.shape[:-1], matrix.shape[1])
 
 

@@ -3,16 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crossmode.core.arrays import Floats, Mask
-from crossmode.core.association.algebra import product_precision
+from crossmode.core.arrays import Floats, Indices, Mask
+from crossmode.core.association.algebra import Precision, product_precision
 from crossmode.core.association.fit import Fit, Solution
 from crossmode.core.association.nulls import LONGEST_BATCH
 from crossmode.core.association.replicates import SAMPLE, Replicates, Resampler, Small
-from crossmode.core.association.rescaling import Kind
+from crossmode.core.association.rescaling import CROSS_LOADINGS, Kind
 from crossmode.core.association.stability import (
     Bootstrap,
     BootstrapPlan,
@@ -20,6 +20,7 @@ from crossmode.core.association.stability import (
     block_means,
     replicate_spread,
 )
+from crossmode.core.association.ties import tied_runs
 from crossmode.core.association.tile_replicates import (
     Moments,
     Tile,
@@ -38,22 +39,43 @@ BATCH_CELLS, ROUND_CELLS = 2**21, 2**24
 # From this many rows × columns × resamples, the products with X run in single precision. That
 # moves a ratio by a millionth, where Monte Carlo error moves it by 3%.
 SINGLE_PRECISION_FROM = 2**28
+# From this many rows for each of its columns, so do those with the factor.
+ROUNDED_FROM = 8
 TILE_COLUMNS, TILE_CELLS = 512, 2**20
+# So many resamples are looked at first, to see which components are tied.
+TIE_RESAMPLES = 32
+
+
+def for_resampling(fit: Fit, plan: BootstrapPlan) -> Fit:
+    """A tall factor is as large as X, so it takes the products' precision. Whitening needs more."""
+    _, n_rows, rank = fit.factor.values.shape
+    if fit.variant.whitens or n_rows < ROUNDED_FROM * rank:
+        return fit
+    x = fit.relation.x.rounded(_precision(fit, plan))
+    factor = replace(fit.factor, values=x.values)
+    return replace(fit, factor=factor, relation=replace(fit.relation, x=x))
+
+
+def _precision(fit: Fit, plan: BootstrapPlan) -> Precision:
+    large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
+    return product_precision(large, *fit.factor.values, fit.relation.y)
 
 
 def bootstrap(
     fit: Fit, solution: Solution, plan: BootstrapPlan, passed: Mask, work: Work
 ) -> Bootstrap:
     """`passed` marks the components whose variables are tested."""
-    large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
-    precision = product_precision(large, *fit.factor.values, fit.relation.y)
+    precision = _precision(fit, plan)
     resampler = Resampler(fit, plan.draws, plan.loadings, np.flatnonzero(passed), precision)
+    # Contrasts are given, so they cannot mix.
+    if plan.loadings and plan.test == "cross_loading" and fit.variant.free_sign:
+        resampler = replace(resampler, ties=_ties(resampler, passed, work.stage(0, 0)))
     reader = TileReader(fit.source, solution.x.salience, plan.block_of, precision)
     totals = _accumulate(resampler, reader, plan, work)
     n_units, layout = int(plan.unit.max()) + 1, fit.relation.layout
     cell_units = np.array([len(np.unique(plan.unit[rows])) for rows in fit.sample.cells.members])
     y_units = np.where(layout.means, n_units, cell_units[layout.cell])[:, None]
-    rule, varies = StabilityRule(plan, passed), solution.x_scaler.varies
+    rule, varies = StabilityRule(plan, passed, resampler.ties), solution.x_scaler.varies
     count = len(plan.draws) + plan.includes_sample
     x_spreads = {
         kind: replicate_spread(totals.moments.pop(kind), count).T for kind in list(totals.moments)
@@ -61,7 +83,7 @@ def bootstrap(
     x_scaled = solution.x.salience * fit.variant.replicate_gain(fit.modes)
     y = {kind: np.concatenate(parts) for kind, parts in totals.y.items()}
     y_scaled = fit.variant.anchored(fit.relation, fit.modes).y
-    y_varies = np.asarray(layout.terms(fit.relation.y, fit.sample.cells).any(axis=0))
+    y_varies = np.asarray(fit.relation.terms.any(axis=0))
     networks = None
     if plan.block_of is not None:
         means, sizes = block_means(solution.x, plan.block_of, varies)
@@ -75,6 +97,17 @@ def bootstrap(
         rule.of(solution.y, y_scaled, _spreads(y), y_units, y_varies),
         networks,
         y.get("cell_means"),
+        resampler.ties,
+    )
+
+
+def _ties(resampler: Resampler, passed: Mask, work: Work) -> list[Indices]:
+    if passed.sum() < 2:
+        return []
+    size, _ = _batch_size(resampler, TILE_COLUMNS)
+    batches = spans(min(TIE_RESAMPLES, len(resampler.draws)), min(size, TIE_RESAMPLES // 2))
+    return tied_runs(
+        np.concatenate(list(work.map(Resampler.agreement, resampler, batches))), passed
     )
 
 
@@ -82,7 +115,7 @@ def _spreads(replicates: dict[Small, Floats]) -> dict[Kind, Floats]:
     spreads: dict[Kind, Floats] = {}
     for kind, values in replicates.items():
         if kind != "cell_means":
-            values = fisher_z(values) if kind == "cross_loading" else values
+            values = fisher_z(values) if kind in CROSS_LOADINGS else values
             sums = Moments.around(values[0]).add(values).sums()
             spreads[kind] = replicate_spread(sums, len(values))
     return spreads
@@ -173,7 +206,9 @@ def _batch_size(resampler: Resampler, tile_width: int) -> tuple[int, int]:
     """The resamples in a batch, and the cells of weights that each of them has."""
     fit, count = resampler.fit, len(resampler.fit.modes.singular)
     views, n_rows, rank = fit.factor.values.shape
-    kinds = count + (count + len(resampler.crossed)) * resampler.loadings
+    kinds = (
+        count + (count + sum(map(len, [resampler.crossed, *resampler.ties]))) * resampler.loadings
+    )
     cells = n_rows * (kinds + 2 + fit.sample.y.shape[1] + fit.source.adjustment.coding.rank)
     refit = max(
         cells + n_rows * fit.sample.cells.count,
@@ -181,6 +216,6 @@ def _batch_size(resampler: Resampler, tile_width: int) -> tuple[int, int]:
         fit.variant.whitens * rank**2 // 2,
     )
     cached = max(SHORTEST_BATCH, BATCH_REPLICATES // (kinds * tile_width))
-    # Beside a large factor, a batch may take half as much. Two views leave less room.
-    held = max(BATCH_CELLS, n_rows * rank // (2 * views)) // refit
+    # Beside a large factor, a batch may take an eighth as much again. Two views leave less room.
+    held = (BATCH_CELLS + n_rows * rank // 8) // (views * refit)
     return max(1, min(cached, held, LONGEST_BATCH)), cells

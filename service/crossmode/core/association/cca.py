@@ -113,8 +113,7 @@ class Canonical(Variant):
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """By the Y scores, since the weights of correlated columns say little."""
-        products = (relation.y @ own.y) * (relation.y @ modes.y)
-        return relation.adjustment.cells.sums(products)[..., 0, :]
+        return (relation.y @ own.y).mT @ relation.adjustment.cells.counted(relation.y @ modes.y)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ class Design:
     def __matmul__(self, directions: Floats) -> Floats:
         """(…, n, k), from (…, m, k)."""
         if self.blocks.count == 1:
-            return self.values @ directions.compress(self.place, axis=-2)
+            return np.asarray(self.values @ directions.compress(self.place, axis=-2))
         batch = np.broadcast_shapes(self.values.shape[:-2], directions.shape[:-2])
         found = np.empty((*batch, self.values.shape[-2], directions.shape[-1]))
         for rows, columns in zip(self.blocks.rows, self.columns, strict=True):
@@ -57,9 +57,7 @@ class Design:
 
 
 def _cross(values: Floats, other: Reals) -> Reals:
-    if values.ndim == 2 or other.ndim > 2:
-        return values.mT @ other
-    return product(values.mT.astype(other.dtype, order="C"), other)
+    return product(values.mT, other) if other.ndim == 2 else values.mT @ other
 
 
 def written_out(designs: Sequence[Design]) -> Floats:

@@ -6,14 +6,13 @@ direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u)
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.algebra import eigenpairs, product
+from crossmode.core.association.algebra import Precision, eigenpairs, product
 from crossmode.core.association.design import Design
 from crossmode.core.association.sample import Sample
 from crossmode.core.lazy import Lazy
@@ -146,6 +145,9 @@ class FactorRows:
 
     values: Floats  # (views, n, r)
 
+    def rounded(self, precision: Precision) -> "FactorRows":
+        return FactorRows(self.values.astype(precision, copy=False))
+
     def cross(self, weights: Sequence[Design]) -> Floats:
         """(…, m, r): Dᵀ F, summed over the views."""
         first, *others = (self.cross_view(design, view) for view, design in enumerate(weights))
@@ -188,7 +190,8 @@ class ResampledRows(FactorRows):
         design = replace(design, values=adjustment.cells.counted(design.values))
         crossed = design.cross(values)
         if adjustment.coding.rank:
-            crossed -= design.cross(adjustment.within_basis) @ adjustment.effects(values)
+            slopes = product(adjustment.cells.counted(adjustment.within_basis).mT, values)
+            crossed -= design.cross(adjustment.within_basis) @ slopes
         return crossed
 
     def scores(self, directions: Floats, view: int = 0) -> Floats:
@@ -198,11 +201,11 @@ class ResampledRows(FactorRows):
         """One resample's distinct rows, about two thirds of all, centred in each cell."""
         assert self.adjustment.cells.counts is not None
         counts, nuisance = self.adjustment.cells.counts[number], self.adjustment.nuisance[number]
-        overlap, drawn = (nuisance.T * counts) @ self.values[0], np.flatnonzero(counts)
+        overlap, drawn = product(nuisance.T * counts, self.values[0]), np.flatnonzero(counts)
         for span in spans(len(drawn), height):
             rows = self.values[0, drawn[span]]
-            rows -= np.dot(nuisance[drawn[span]], overlap)
-            rows *= np.sqrt(counts[drawn[span], None])
+            rows -= np.dot(nuisance[drawn[span]].astype(rows.dtype), overlap)
+            rows *= np.sqrt(counts[drawn[span], None], dtype=rows.dtype)
             yield rows
 
     def each(self, function: Callable[[Floats], Floats]) -> Floats:
@@ -213,5 +216,5 @@ class ResampledRows(FactorRows):
         rank, found = self.values.shape[-1], []
         for number in range(len(self.adjustment.nuisance)):
             tiles = self._tiles(number, max(3 * rank, tile_width(rank)))
-            found.append(function(reduce(np.add, (rows.T @ rows for rows in tiles))))
+            found.append(function(sum((rows.T @ rows for rows in tiles), np.zeros((rank, rank)))))
         return np.stack(found)

@@ -38,7 +38,7 @@ class Fit:
     def batch_size(self) -> int:
         """For draws that are each related anew, which takes a few copies of their designs."""
         width = sum(design.values.shape[-1] for design in self.relation.weights)
-        return design_batch_size(max(width, 1), len(self.relation.layout), self.factor.values)
+        return design_batch_size(max(width, 1), len(self.relation.layout), self.factor.values, 0.25)
 
 
 @dataclass(frozen=True, eq=False)

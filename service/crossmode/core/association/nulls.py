@@ -61,11 +61,11 @@ def batch_size(cells_per_draw: int) -> int:
     return min(LONGEST_BATCH, max(1, BATCH_CELLS // cells_per_draw))
 
 
-def design_batch_size(width: int, n_terms: int, factor: Reals) -> int:
+def design_batch_size(width: int, n_terms: int, factor: Reals, share: float = 0.5) -> int:
     """For (n, width) designs that multiply a factor, each to give an R with `n_terms` rows.
 
-    Beside a large factor, they may take half as much.
+    Beside a large factor, they may take this `share` of its size.
     """
     n_rows, rank = factor.shape[-2:]
     usual = batch_size(max(n_rows * width, rank * n_terms))
-    return max(usual, min(PRODUCT_ROWS, rank // 2) // width)
+    return max(usual, min(PRODUCT_ROWS, int(share * rank)) // width)

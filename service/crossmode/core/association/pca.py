@@ -56,8 +56,7 @@ class Principal(Variant):
         return Anchored(weights[..., :0, :], x_weights=[weights])
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
-        products: Floats = (own.x * modes.x).sum(axis=-2)
-        return products
+        return own.x.mT @ modes.x
 
 
 def _few(count: int | None, size: int) -> bool:

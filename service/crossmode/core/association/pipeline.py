@@ -6,7 +6,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.association.adjustment import Adjustment
-from crossmode.core.association.bootstrap import bootstrap
+from crossmode.core.association.bootstrap import bootstrap, for_resampling
 from crossmode.core.association.factor import TileSource, thin_factor
 from crossmode.core.association.fit import Fit, Solution, describe
 from crossmode.core.association.nulls import NullModel
@@ -97,17 +97,19 @@ def associate(
     passed = passing(len(fit.modes.singular), significance, inference)
     described, solution = describe(fit, len(passed), work.stage(0.25, 0.3))
     resampled = validation = reliability = None
-    turn = 0.65 if inference.splits else 1
-    if plan := inference.bootstrap:
-        resampled = bootstrap(described, solution, plan, passed, work.stage(0.3, turn - 0.05))
     if halves := inference.halves:
         halving = Halving(variant, sample, factor, x.shape[1], len(passed))
-        stage = work.stage(turn - 0.05, turn)
-        reliability = np.array(list(stage.map(Halving.reliability, halving, halves)))
+        reliability = np.array(
+            list(work.stage(0.3, 0.35).map(Halving.reliability, halving, halves))
+        )
         del halving
+    outline, turn = Outline.of(fit), 0.65 if inference.splits else 1
+    del factor, fit  # They may be as large as X, and what follows makes its own.
+    if plan := inference.bootstrap:
+        described = for_resampling(described, plan)
+        resampled = bootstrap(described, solution, plan, passed, work.stage(0.35, turn))
+    del described
     if splits := inference.splits:
-        outline = Outline.of(fit)
-        del factor, fit, described  # Each fold makes a factor of its own.
         model = inference.held_out_model and inference.held_out_model.held()
         validation = cross_validate(outline, splits, model, solution.x_scores, work.stage(turn, 1))
     details = variant.details(solution.singular)

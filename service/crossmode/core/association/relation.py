@@ -76,6 +76,10 @@ class Relation:
     weights: list[Design]  # D, for each view
     matrix: Floats  # (…, m, r): R, among the columns of the factor
 
+    @property
+    def terms(self) -> Floats:
+        return self.layout.terms(self.y, self.adjustment.cells)
+
     def y_scores(self, directions: Floats) -> Floats:
         first, *others = self.layout.designs(self.y, self.adjustment.cells)
         return sum((each @ directions for each in others), first @ directions)

@@ -4,7 +4,7 @@ What is left for the X side is a set of weights on X's rows, which `tile_replica
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,9 +12,10 @@ import numpy as np
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.algebra import Precision, Reals
 from crossmode.core.association.factor import ResampledRows
-from crossmode.core.association.fit import Fit, correlating_weights, y_weights
+from crossmode.core.association.fit import Fit, correlating_weights
 from crossmode.core.association.relation import Relation
 from crossmode.core.association.rescaling import Kind, Rescaling, by_row
+from crossmode.core.association.ties import aligned
 from crossmode.core.lazy import Lazy
 from crossmode.core.resampling import BootstrapDraws
 
@@ -42,13 +43,24 @@ class Resampler:
     # The components whose cross-loadings are replicated.
     crossed: Indices
     precision: Precision
+    ties: list[Indices] = field(default_factory=list)
 
-    def batch(self, span: slice) -> Replicates:
-        fit, variant = self.fit, self.fit.variant
+    def relation(self, span: slice) -> Relation:
+        fit = self.fit
         counts = np.ones((1, len(fit.sample.y))) if span == SAMPLE else self.draws.counts(span)
         adjustment = fit.source.adjustment.resampled(counts.astype(np.float64))
-        x = ResampledRows(fit.factor.values, adjustment, variant.views)
-        relation = variant.relate(x, fit.sample.y, adjustment, fit.relation.layout)
+        x = ResampledRows(fit.factor.values, adjustment, fit.variant.views)
+        return fit.variant.relate(x, fit.sample.y, adjustment, fit.relation.layout)
+
+    def agreement(self, span: slice) -> Floats:
+        """Of the components up to the last that passed."""
+        variant, relation, count = self.fit.variant, self.relation(span), self.crossed[-1] + 1
+        own = variant.decompose(relation, count)
+        return variant.agreement(relation, own, self.fit.modes.take(slice(count)))
+
+    def batch(self, span: slice) -> Replicates:
+        fit, variant, relation = self.fit, self.fit.variant, self.relation(span)
+        x, adjustment = relation.x, relation.adjustment
         anchored = variant.anchored(relation, fit.modes)
         y: dict[Small, Floats] = {"salience": anchored.y}
         weights: dict[bool, dict[Kind, Floats]] = defaultdict(dict)
@@ -106,14 +118,24 @@ class Resampler:
         """Y's, and the weights that give X's: from the resample's own components, by index."""
         variant, modes, adjustment = self.fit.variant, self.fit.modes, relation.adjustment
         own = variant.decompose(relation, len(modes.singular))
-        own = own.signed(np.where(variant.agreement(relation, own, modes) < 0, -1.0, 1.0))
-        x_scores, y_scores = variant.scores(relation, own)
-        y = y_weights(relation, own.y, x_scores, y_scores)
-        blocks = adjustment.blocks(variant.views[0].within)
-        loadings: dict[Small, Floats] = {"loading": y.loading}
-        weights: dict[Kind, Floats] = {"loading": correlating_weights(x_scores, blocks)}
+        agreement = variant.agreement(relation, own, modes)
+        signs = np.where(agreement.diagonal(axis1=1, axis2=2) < 0, -1.0, 1.0)
+        x_scores, y_scores = variant.scores(relation, own.signed(signs))
+        # For each kind, the scores that Y's and X's variables are correlated with.
+        balanced = y_scores * variant.balance(adjustment.cells)
+        scores: dict[Kind, list[Floats]] = {"loading": [y_scores, x_scores]}
         if len(self.crossed):
-            balanced = y_scores[..., self.crossed] * variant.balance(adjustment.cells)
-            loadings["cross_loading"] = y.cross_loading[..., self.crossed]
-            weights["cross_loading"] = correlating_weights(balanced, blocks)
-        return loadings, weights
+            scores["cross_loading"] = [each[..., self.crossed] for each in (x_scores, balanced)]
+        if self.ties:
+            agreement *= signs[..., None]
+            scores["aligned"] = [
+                aligned(each, agreement, self.ties) for each in (x_scores, balanced)
+            ]
+        of_y = [each for each, _ in scores.values()]
+        y = relation.layout.correlations(relation.y, adjustment.cells, np.concatenate(of_y, -1))
+        edges = np.cumsum([each.shape[-1] for each in of_y[:-1]], dtype=np.intp)
+        blocks = adjustment.blocks(variant.views[0].within)
+        return (
+            dict(zip(scores, np.split(y, edges, axis=-1), strict=True)),
+            {kind: correlating_weights(of_x, blocks) for kind, (_, of_x) in scores.items()},
+        )

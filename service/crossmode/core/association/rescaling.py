@@ -13,7 +13,9 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.algebra import Precision, Reals, product
 
-Kind = Literal["salience", "loading", "cross_loading"]
+Kind = Literal["salience", "loading", "cross_loading", "aligned"]
+# "aligned" is the cross-loading on tied components, once they are turned to match the sample's.
+CROSS_LOADINGS = ("cross_loading", "aligned")
 # A variance below this share of the mean square it was taken from is rounding error.
 VARIANCE_TOLERANCE = {np.dtype(np.float64): 1e-11, np.dtype(np.float32): 2e-6}
 # From this many weights a row, it pays to pick out the two thirds of rows that a resample draws.

@@ -1,5 +1,6 @@
 """Which variables carry the components: bootstrap ratios, intervals, p-values and q-values."""
 
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Literal
 
@@ -45,6 +46,9 @@ class Stability:
     q_value: Floats
     # For sparse variants: the share of resamples that select the variable.
     selection_frequency: Floats | None = None
+    # For tied components: the test that a variable goes with none of those in their run.
+    joint_p_value: Floats | None = None
+    joint_q_value: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,7 @@ class Bootstrap:
     networks: Stability | None
     # (resamples, cells, k), for variants that compare cell means.
     cell_means: Floats | None
+    ties: Sequence[Indices] = ()
 
 
 def block_means(weights: Weights, block_of: Indices, varies: Mask) -> tuple[Weights, Indices]:
@@ -80,6 +85,7 @@ def replicate_spread(sums: Floats, count: int) -> Floats:
 class StabilityRule:
     plan: BootstrapPlan
     passed: Mask
+    ties: Sequence[Indices] = ()
 
     def of(
         self,
@@ -110,9 +116,22 @@ class StabilityRule:
                     width = tested if name in TESTED else len(self.passed)
                     found[name] = np.full((len(scaled), width), np.nan, order="F")
                 found[name][:, index] = values
-        unknown = np.full((len(scaled), 1), np.nan)
+        if "aligned" in spreads:
+            found |= self._joint(weights.cross_loading, spreads["aligned"], freedom, varies)
         required = [field.name for field in fields(Stability) if field.default is MISSING]
-        return Stability(**{name: found.get(name, unknown) for name in required})
+        return Stability(**dict.fromkeys(required, np.full((len(scaled), 1), np.nan)) | found)
+
+    def _joint(
+        self, cross_loadings: Floats, spreads: Floats, freedom: Indices, varies: Mask
+    ) -> dict[str, Floats]:
+        """Bonferroni's adjustment of a variable's least p-value in a run."""
+        p, q = np.full((2, self.ties[-1][-1] + 1, len(spreads)), np.nan)
+        in_turn = iter(spreads.T)
+        for run in self.ties:
+            each = [_p_values(cross_loadings[:, index], next(in_turn), freedom) for index in run]
+            p[run] = np.minimum(len(run) * np.min(each, axis=0), 1)
+            q[run] = _q_values(p[run[0]], varies)
+        return {"joint_p_value": p.T, "joint_q_value": q.T}
 
     def _tested(
         self,
@@ -122,16 +141,26 @@ class StabilityRule:
         freedom: Indices,
         varies: Mask,
     ) -> dict[str, Floats]:
-        from scipy.special import ndtr, stdtr
+        from scipy.special import ndtr
 
         if self.plan.test == "loading":
             p_values = 2 * ndtr(-np.abs(columns["loading_ratio"]))
         else:
-            p_values = 2 * stdtr(freedom, -np.abs(_over(fisher_z(cross_loading), spread)))
-        q_values = p_values.copy()
-        q_values[varies] = benjamini_hochberg(p_values[varies])
+            p_values = _p_values(cross_loading, spread, freedom)
         ends = _interval(cross_loading, spread, freedom)
-        return dict(zip(TESTED, (*ends, p_values, q_values), strict=True))
+        return dict(zip(TESTED, (*ends, p_values, _q_values(p_values, varies)), strict=True))
+
+
+def _p_values(correlations: Floats, z_spread: Floats, freedom: Indices) -> Floats:
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(freedom, -np.abs(_over(fisher_z(correlations), z_spread))))
+
+
+def _q_values(p_values: Floats, varies: Mask) -> Floats:
+    q_values = p_values.copy()
+    q_values[varies] = benjamini_hochberg(p_values[varies])
+    return q_values
 
 
 def _loading_columns(loading: Floats, spread: Floats, freedom: Indices) -> dict[str, Floats]:

@@ -11,7 +11,7 @@ from crossmode.core.association.adjustment import Scaler, View
 from crossmode.core.association.algebra import Precision, Reals, product
 from crossmode.core.association.factor import TileSource
 from crossmode.core.association.replicates import Replicates
-from crossmode.core.association.rescaling import Kind
+from crossmode.core.association.rescaling import CROSS_LOADINGS, Kind
 
 # A correlation is taken to be at least this far from ±1, so that Fisher's z is finite.
 CORRELATION_MARGIN = 1e-12
@@ -87,7 +87,7 @@ class Tile:
             for kind, values in replicates.items():
                 if len(self.blocks) and kind != "salience":
                     block_sums[kind].append(product(values, self.membership))
-                scaled = fisher_z(values) if kind == "cross_loading" else values
+                scaled = fisher_z(values) if kind in CROSS_LOADINGS else values
                 if kind not in moments:
                     moments[kind] = Moments.around(scaled[0])
                 moments[kind].add(scaled)

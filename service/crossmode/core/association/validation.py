@@ -65,7 +65,7 @@ class Fold:
     variant: Variant
     split: Split
     training: Relation
-    test_x: FactorRows
+    test_x: FactorRows  # the first view
     test_sample: Sample
     test_basis: Floats
     count: int
@@ -73,6 +73,9 @@ class Fold:
     blocks: Cells | None
     model: NullModel | None
     residual_y: Floats
+    # (rank, training rows): fits the confounds with no regard to cells. Cells that go with them
+    # would tie the two held-out scores together, so for cell means both lose that fit.
+    fitting: Floats | None
 
     @classmethod
     def of(
@@ -86,6 +89,10 @@ class Fold:
         values = any_factor(source, work)
         if (axes := variant.axes(values[0, :n_train])) is not None:
             values = values @ axes
+        test_x, fitting, basis = values[:1, n_train:].copy(), None, adjustment.basis
+        if layout.means.any() and basis.size:
+            fitting = np.linalg.solve(basis.T @ basis, basis.T).astype(np.float64)
+            test_x -= source.test_basis @ (fitting @ values[0, :n_train])
         blocks = Cells.single(len(split.test))
         if model and variant.flips and (site := model.dependence.site) is not None:
             # Flips would break up the differences between sites, which permutations keep.
@@ -95,22 +102,29 @@ class Fold:
             variant,
             split,
             variant.relate(FactorRows(values[:, :n_train]), training.y, adjustment, layout),
-            FactorRows(values[:, n_train:]),
+            FactorRows(test_x),
             test,
             source.test_basis,
             fit.count,
             None if pooled else blocks,
             model,
             fit.residual_y,
+            fitting,
         )
 
     def observed(self) -> tuple[Modes, Floats]:
         """The training modes, and the test rows' (2, rows, components) X and Y scores."""
         own = self.training
         terms = self._test_terms(own, self.test_sample.y)
-        if self._readjusts:
-            terms = terms - self._confounded(own.layout.terms(own.y, own.adjustment.cells))
+        if self.fitting is not None:
+            terms = terms - self.test_basis @ (self.fitting @ own.terms)
         return self._held_out(own, terms)
+
+    def for_draws(self) -> Self:
+        assert self.model is not None
+        own = self.training
+        precision = self.model.precision(own.weights[-1].values, *own.x.values)
+        return replace(self, training=replace(own, x=own.x.rounded(precision)))
 
     def products(self, scores: Floats) -> Floats:
         """(…, 3, components): Σxy, Σx² and Σy²."""
@@ -126,7 +140,7 @@ class Fold:
 
     def _held_out(self, training: Relation, terms: Floats) -> tuple[Modes, Floats]:
         modes = self.variant.decompose(training, self.count)
-        return modes, np.stack([self._test_rows.scores(modes.x), terms @ modes.y])
+        return modes, np.stack([self.test_x.scores(modes.x), terms @ modes.y])
 
     def _test_terms(self, training: Relation, y: Floats) -> Floats:
         cells = self.test_sample.cells
@@ -142,7 +156,7 @@ class Fold:
         else:
             y = self.residual_y[self.split.train] * parts[0][..., None]
             test_y = self.residual_y[self.split.test] * parts[1][..., None]
-        moved = self.variant.relate(self._null_rows, y, own.adjustment, own.layout)
+        moved = self.variant.relate(own.x, y, own.adjustment, own.layout)
         return moved, self._test_terms(moved, test_y)
 
     def _flipped(self, signs: Floats, test_signs: Floats) -> tuple[Relation, Floats]:
@@ -150,44 +164,19 @@ class Fold:
         own, (terms, test_terms) = self.training, self._residual_terms
         weights = [replace(each, values=each.values * signs[..., None]) for each in own.weights]
         test_terms = test_terms * test_signs[..., None]
-        if self._readjusts:
-            test_terms -= self._confounded(terms * signs[..., None])
-        return replace(own, matrix=self._null_rows.cross(weights)), test_terms
-
-    @property
-    def _readjusts(self) -> bool:
-        """Cells may go with the confounds, which would then tie the two scores together."""
-        return bool(self.training.layout.means.any() and self.test_basis.size)
-
-    def _confounded(self, training: Floats) -> Floats:
-        return self.test_basis @ (self._fitting @ training)
-
-    @Lazy
-    def _null_rows(self) -> FactorRows:
-        assert self.model is not None
-        values = self.training.x.values
-        precision = self.model.precision(self.training.weights[-1].values, *values)
-        return FactorRows(values.astype(precision, copy=False))
-
-    @Lazy
-    def _test_rows(self) -> FactorRows:
-        if not self._readjusts:
-            return self.test_x
-        return FactorRows(self.test_x.values[:1] - self._confounded(self.training.x.values[0]))
-
-    @Lazy
-    def _fitting(self) -> Floats:
-        """(rank, training rows): gives the confounds' slopes, with no regard to cells."""
-        basis = self.training.adjustment.basis
-        return np.asarray(np.linalg.solve(basis.T @ basis, basis.T), dtype=np.float64)
+        if self.fitting is not None:
+            test_terms -= self.test_basis @ (self.fitting @ (terms * signs[..., None]))
+        return replace(own, matrix=own.x.cross(weights)), test_terms
 
     @Lazy
     def _residual_terms(self) -> tuple[Floats, Floats]:
-        own = self.training
-        terms = own.layout.terms(own.y, own.adjustment.cells)
-        mean, slopes = terms.mean(axis=0), self._fitting @ terms
-        test_terms = self._test_terms(own, self.test_sample.y) - mean - self.test_basis @ slopes
-        return terms - mean - own.adjustment.basis @ slopes, test_terms
+        terms = self.training.terms
+        mean = terms.mean(axis=0)
+        test_terms = self._test_terms(self.training, self.test_sample.y) - mean
+        if self.fitting is None:
+            return terms[:0], test_terms
+        slopes, basis = self.fitting @ terms, self.training.adjustment.basis
+        return terms - mean - basis @ slopes, test_terms - self.test_basis @ slopes
 
 
 def cross_validate(
@@ -204,11 +193,12 @@ def cross_validate(
         stage = work.stage(number / len(splits), (number + 1) / len(splits))
         fold = Fold.of(fit, split, model, pooled, stage.stage(0, 0.3))
         modes, own = fold.observed()
+        alike = likeness(fold.training.x.scores(modes.x[:, :described]), x_scores[split.train])
+        fold = fold.for_draws() if n_draws else fold
         nulls = stage.stage(0.3, 1).map(Fold.null, fold, spans(n_draws, fit.batch_size))
         products = np.concatenate([fold.products(own)[None], *nulls])
         r = np.full((1 + n_draws, count), np.nan) if pooled else _correlation(products)
         totals += products if pooled else np.stack([np.nan_to_num(r), ~np.isnan(r)], axis=1)
-        alike = likeness(fold.training.x.scores(modes.x[:, :described]), x_scores[split.train])
         correlations.append(r[0])
         matched.append(np.abs(alike).argmax(axis=1))
         scores.append(own[..., :described] * np.where(np.diag(alike) < 0, -1, 1))

@@ -129,6 +129,5 @@ class Variant:
         return modes.singular
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
-        """(…, k): negative where a resample's own component has come out with the opposite sign."""
-        products: Floats = (own.y * modes.y).sum(axis=-2)
-        return products
+        """(…, k, k): the inner product of each of a resample's components with each of ours."""
+        return own.y.mT @ modes.y
