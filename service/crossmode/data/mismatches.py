@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from crossmode.core.arrays import Indices
-from crossmode.data.dataset import ROW_COUNTER, Cells, Dataset, KeyRole
+from crossmode.data.dataset import ROW_COUNTER, Cells, KeyRole
 from crossmode.data.ids import loose_spellings
 from crossmode.data.selection import find_column
 from crossmode.data.sources import Source
@@ -92,9 +92,7 @@ def refuse_other_orders(sources: list[Source]) -> None:
     for one, other in combinations([s for s in sources if "id" not in s.keys], 2):
         if one.dataset is other.dataset:
             continue
-        for (name, own), (match, theirs) in product(
-            *(_numberings(s.dataset) for s in (one, other))
-        ):
+        for (name, own), (match, theirs) in product(_numberings(one), _numberings(other)):
             if own != theirs and (Counter(own) & Counter(theirs)).total() >= 0.9 * len(own):
                 raise InvalidInputError(
                     f"Without ids, rows are paired by position, but '{name}' of `{one.field}` and "
@@ -105,7 +103,8 @@ def refuse_other_orders(sources: list[Source]) -> None:
                 )
 
 
-def _numberings(dataset: Dataset) -> list[tuple[str, Cells]]:
+def _numberings(source: Source) -> list[tuple[str, Cells]]:
+    dataset = source.dataset
     leading = zip(dataset.columns, dataset.values[:, :LEADING_COLUMNS].T, strict=False)
     columns = ((name, dataset.cells(name)) for name, own in leading if not (own % 1 > 0).any())
     fewest = max(FEWEST_TELLING_IDS, dataset.n_rows / 4)

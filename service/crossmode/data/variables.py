@@ -27,7 +27,7 @@ class Variables:
     @classmethod
     def read(cls, blocks: list[Columns], n_rows: int, confounds: bool) -> Self:
         names = [name for block in blocks for name in block.selection.columns]
-        _refuse_repeated_names(blocks, names)
+        _refuse_repeated_names(blocks)
         parts, levels, codes = [], {}, dict[str, list[float]]()
         for block in blocks:
             columns, categorical = block.selection.columns, block.selection.categorical
@@ -151,14 +151,13 @@ def _places(codes: Indices) -> Floats:
     return np.where(codes < 0, np.nan, codes)
 
 
-def _refuse_repeated_names(blocks: list[Columns], names: list[str]) -> None:
-    if len(set(names)) < len(names):
-        seen: set[str] = set()
-        for block in blocks:
-            if twice := [name for name in block.selection.columns if name in seen]:
-                raise InvalidInputError(
-                    f"`{block.field}` selects {listing(twice)}, and so does an earlier block. "
-                    "Exclude it from one of them.",
-                    block.field,
-                )
-            seen.update(block.selection.columns)
+def _refuse_repeated_names(blocks: list[Columns]) -> None:
+    seen: set[str] = set()
+    for block in blocks:
+        if twice := [name for name in block.selection.columns if name in seen]:
+            raise InvalidInputError(
+                f"`{block.field}` selects {listing(twice)}, and so does an earlier block. "
+                "Exclude it from one of them.",
+                block.field,
+            )
+        seen.update(block.selection.columns)

@@ -21,6 +21,13 @@ def check_expanded(n_bytes: int, limits: Limits) -> None:
         raise _refusal(found, limits.max_expanded_bytes, "EXPANDED_BYTES")
 
 
+def check_members(count: int, n_bytes: int, limits: Limits) -> None:
+    check_expanded(n_bytes, limits)
+    if count > limits.max_archive_members:
+        found = f"has at least {count:,} members"
+        raise _refusal(found, limits.max_archive_members, "ARCHIVE_MEMBERS")
+
+
 def check_objects(n_cells: int, kind: str, limits: Limits) -> None:
     """For cells of text, of workbooks and of JSON, which cost more than numbers."""
     if n_cells > (most := limits.max_cells // OBJECT_COST):

@@ -126,7 +126,7 @@ def test_each_limit_holds_for_each_kind_of_file(tmp_path, name, limit):
 def test_an_archive_may_have_as_many_members_as_the_limit_and_no_more(tmp_path, name):
     path = sound_file(tmp_path, name)
     assert read(path, Limits(max_archive_members=6)).n_rows == 6
-    with pytest.raises(TooLargeError, match="more than 5 members"):
+    with pytest.raises(TooLargeError, match="6 members, and the limit is 5"):
         read(path, Limits(max_archive_members=5))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset, Key, KeyRole, number_texts
 from crossmode.data.geometry import infer_geometry
+from crossmode.data.readers.imaging.archives import read_one_subject
 from crossmode.data.readers.imaging.companions import (
     check_rows,
     name_regions,
@@ -16,7 +17,6 @@ from crossmode.data.readers.imaging.companions import (
 )
 from crossmode.data.readers.imaging.conn import is_conn, read_conn
 from crossmode.data.readers.imaging.connectomes import check_edges, is_symmetric
-from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.measurements import Keys, Measurements, distinct_names, numbered
 from crossmode.data.readers.imaging.members import Member
 from crossmode.data.readers.imaging.scans import Form, Scan, recoded, stacked
@@ -29,6 +29,7 @@ from crossmode.data.readers.imaging.variables import (
     find,
     float_type,
     labels_beside,
+    list_variables,
 )
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables.names import heads_ids
@@ -68,7 +69,7 @@ def read_arrays(upload: Upload) -> Dataset:
         stack = _stack(chosen, labels.get("regions") or labels.get("columns"), keys, upload)
         return stack.keyed(check_rows(keys, len(stack.values)), notices)
     if options.connectivity or options.content not in (None, "table"):
-        return _one_subject(upload)
+        return read_one_subject(upload)
     return _table(chosen, labels.get("columns") or labels.get("regions"), keys, notices, upload)
 
 
@@ -83,12 +84,6 @@ def _merged(own: Keys, listed: Keys) -> Keys:
                 "subjects",
             )
     return own | listed
-
-
-def _one_subject(upload: Upload) -> Dataset:
-    from crossmode.data.readers.imaging.archives import read_one_subject
-
-    return read_one_subject(upload)
 
 
 def _table(
@@ -116,7 +111,7 @@ def _table(
         )
     array = chosen.numbers(upload.limits).reshape(shape)
     if not keys and options.content is None and _is_connectome(array):
-        return _one_subject(upload)
+        return read_one_subject(upload)
     array = array.T if transpose else array
     if "id" not in keys and (place := _id_place(columns, options.id_column)) is not None:
         ids = number_texts(array[:, place])

@@ -10,11 +10,10 @@ import numpy as np
 from crossmode.data.connectivity import Connectivity
 from crossmode.data.dataset import Cells, Dataset, Key
 from crossmode.data.readers.imaging.companions import check_rows, ordered_subjects
-from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.measurements import distinct_names, keys_at
 from crossmode.data.readers.imaging.members import Member, read_each
 from crossmode.data.readers.imaging.scans import Scan, stacked
-from crossmode.data.readers.imaging.variables import Variable, dimensions
+from crossmode.data.readers.imaging.variables import Variable, dimensions, list_variables
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from crossmode.data.readers.imaging.conn import CONN_FILE
 from crossmode.data.readers.imaging.members import Member
-from crossmode.data.readers.imaging.options import ArrayOptions
 from crossmode.data.readers.imaging.paths import entities, matches
+from crossmode.data.readers.options import ReadOptions
 from crossmode.errors import InvalidInputError, listing
 
 FAMILIES = {
@@ -44,7 +44,7 @@ def family(name: str) -> str | None:
     )
 
 
-def sort_members(members: list[Member], options: ArrayOptions) -> Contents:
+def sort_members(members: list[Member], options: ReadOptions) -> Contents:
     known = [member for member in members if family(member.name)]
     confounds = _confounds(known, options)
     companions = _companions(known)
@@ -105,7 +105,7 @@ def _companions(members: list[Member]) -> dict[str, Member]:
     return {role: each[0] for role, each in found.items() if len(each) == 1}
 
 
-def _confounds(members: list[Member], options: ArrayOptions) -> list[Member]:
+def _confounds(members: list[Member], options: ReadOptions) -> list[Member]:
     if options.confound_files:
         found = [member for member in members if matches(member.name, options.confound_files)]
     else:
@@ -124,7 +124,7 @@ def _confounds(members: list[Member], options: ArrayOptions) -> list[Member]:
     return found
 
 
-def _likeliest(members: list[Member], options: ArrayOptions) -> list[Member]:
+def _likeliest(members: list[Member], options: ReadOptions) -> list[Member]:
     """Narrow to what a pipeline calls its results, wherever that leaves something."""
     series = options.content in ("time_series", "signals") or options.connectivity
     for wanted in (

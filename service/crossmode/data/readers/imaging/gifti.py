@@ -21,6 +21,7 @@ from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
 HEMISPHERE = re.compile(r"(?<![^/_.-])(?:hemi-)?(L|R|lh|rh|left|right)[/_.]")
+CORTICES = {"l": "CortexLeft", "r": "CortexRight"}
 NO_MEASUREMENTS = ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE", "NIFTI_INTENT_LABEL")
 Structures = tuple[tuple[str, int], ...]
 
@@ -37,9 +38,7 @@ def read_gifti(file: File, limits: Limits) -> tuple[Scan, list[str] | None]:
     structure = _metadata(document, "AnatomicalStructurePrimary")
     if not structure.isalpha() or structure == "Invalid":
         found = HEMISPHERE.findall(file.name)
-        structure = (
-            {"l": "CortexLeft", "r": "CortexRight"}[found[-1][0].lower()] if found else "vertex"
-        )
+        structure = CORTICES[found[-1][0].lower()] if found else "vertex"
     space = _space(((structure, values.shape[1]),))
     scan = Scan(file.name, "series" if len(values) > 1 else "map", values, space)
     timed = arrays[0].get("Intent") == "NIFTI_INTENT_TIME_SERIES"

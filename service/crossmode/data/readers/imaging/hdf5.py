@@ -12,8 +12,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from crossmode.data.readers.imaging.members import check_members
 from crossmode.data.readers.imaging.variables import MAX_LABEL_BYTES, Array, Variable, mapped
+from crossmode.data.readers.sizes import check_members
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
@@ -129,8 +129,6 @@ def _dense(shape: tuple[int, int], group: Any) -> Array:
         if max(part.size for part in parts[:2]) > dense.size:
             raise InvalidInputError(f"{listing([group.name])} has more values than places.")
         values, rows, starts = map(_values, parts)
-        columns = (
-            np.searchsorted(starts, np.arange(len(rows), dtype=starts.dtype), side="right") - 1
-        )
-        dense[rows, columns] = values
+        entries = np.arange(len(rows), dtype=starts.dtype)
+        dense[rows, np.searchsorted(starts, entries, side="right") - 1] = values
     return dense

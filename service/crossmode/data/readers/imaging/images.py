@@ -38,9 +38,7 @@ def read_image(upload: Upload) -> Dataset:
         sampler = Sampler.of(image, upload)
         notices = sampler.notices
         check_shape(n_rows, sampler.n_places, upload.limits)
-        scans = (
-            Scan(file.name, "map", each[None], sampler.space) for each in sampler.frames(image)
-        )
+        scans = (Scan(file.name, "map", row[None], sampler.space) for row in sampler.frames(image))
     else:
         whole, names = _surface(file, upload)
         n_rows, timed, notices = 1 if whole.form == "matrix" else len(whole.values), not names, ()
@@ -69,11 +67,9 @@ def image_reader(n_files: int, upload: Upload) -> Callable[[File], Scan]:
         if family(file.name) == "GIFTI" or (image := Nifti.of(file)).is_cifti:
             scan, names = _surface(file, upload)
             # Several maps of parcels are measures, and correlating them would mean nothing.
-            return (
-                replace(scan, space=scan.space and replace(scan.space, parcellated=False))
-                if names
-                else scan
-            )
+            if names and scan.space:
+                return replace(scan, space=replace(scan.space, parcellated=False))
+            return scan
         check_expanded(n_files * image.n_bytes, upload.limits)
         with lock:
             if not samplers:

@@ -14,8 +14,8 @@ from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatlabOpaque, matfile_version
 
 from crossmode.data.readers.imaging.hdf5 import MATLAB_OBJECT, hdf5_variables
-from crossmode.data.readers.imaging.members import check_members
 from crossmode.data.readers.imaging.variables import Array, Variable, check_values, mapped
+from crossmode.data.readers.sizes import check_members
 from crossmode.limits import Limits
 
 HEADER_BYTES = 128

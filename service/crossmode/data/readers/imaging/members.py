@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 from crossmode.data.readers.formats import readable
-from crossmode.data.readers.sizes import check_expanded
+from crossmode.data.readers.sizes import check_expanded, check_members
 from crossmode.data.readers.upload import File
 from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError, TooLargeError, listing
@@ -52,15 +52,6 @@ class Member:
     def in_memory(self) -> File:
         with readable(self.name), self.open() as source:
             return File(Path(), self.name, content=source.read())
-
-
-def check_members(count: int, n_bytes: int, limits: Limits) -> None:
-    check_expanded(n_bytes, limits)
-    if count > limits.max_archive_members:
-        raise TooLargeError(
-            f"The file has more than {limits.max_archive_members:,} members. "
-            "Leave out those that are not needed, or raise CROSSMODE_MAX_ARCHIVE_MEMBERS."
-        )
 
 
 @contextmanager

@@ -142,10 +142,8 @@ class Sampler:
             notice = f"Values are means over the atlas's {len(starts):,} regions."
             return cls(space, grid, name, voxels[order], starts, (notice,))
         space = Space("voxels", lambda: voxel_names(indices), lambda t: Voxels(grid=grid, times=t))
-        notices = (
-            () if given else ("No `mask` or `atlas` came with the images: every voxel is kept.",)
-        )
-        return cls(space, grid, name, voxels, None, notices)
+        notice = "No `mask` or `atlas` came with the images: every voxel is kept."
+        return cls(space, grid, name, voxels, None, () if given else (notice,))
 
     @property
     def n_places(self) -> int:

@@ -6,15 +6,17 @@ import struct
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from crossmode.data.readers.imaging.members import COPY_BYTES, check_members
+from crossmode.data.readers.imaging.members import COPY_BYTES
 from crossmode.data.readers.imaging.variables import Array, Variable, dimensions, mapped
+from crossmode.data.readers.sizes import check_members
 from crossmode.errors import InvalidInputError
 from crossmode.limits import Limits
 
@@ -24,19 +26,13 @@ PICKLED = (
 )
 
 
-class Header(NamedTuple):
-    shape: tuple[int, ...]
-    fortran_order: bool
-    dtype: np.dtype[Any]
-
-
 def npy_variables(path: Path, limits: Limits) -> list[Variable]:
     def load() -> Array:
         with path.open("rb") as file:
             return _mapped(file)
 
     with path.open("rb") as file:
-        return [_variable("values", _header(file), load)]
+        return [_variable("values", file, load)]
 
 
 def npz_variables(path: Path, limits: Limits) -> list[Variable]:
@@ -47,23 +43,23 @@ def npz_variables(path: Path, limits: Limits) -> list[Variable]:
         for member in members:
             name = member.filename.removesuffix(".npy").replace("/", ".")
             with archive.open(member) as file:
-                variables.append(_variable(name, _header(file), partial(_member, path, member)))
+                variables.append(_variable(name, file, partial(_member, path, member)))
     return variables
 
 
-def _header(file: IO[bytes]) -> Header:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The array's shape, whether it is in Fortran's order, and its type."""
     first_version = npy.read_magic(file) == (1, 0)
-    return Header(
-        *(npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
-    )
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
 
 
-def _variable(name: str, header: Header, load: Any) -> Variable:
-    if header.dtype.hasobject:
+def _variable(name: str, file: IO[bytes], load: Callable[[], Array]) -> Variable:
+    shape, _, dtype = _header(file)
+    if dtype.hasobject:
         return Variable.unreadable(name, PICKLED)
-    if header.dtype.names:
+    if dtype.names:
         return Variable.unreadable(name, "is a record array. Save it as a CSV or a plain array")
-    return Variable(name, header.shape, header.dtype, load)
+    return Variable(name, shape, dtype, load)
 
 
 def _member(path: Path, member: zipfile.ZipInfo) -> Array:

@@ -6,12 +6,16 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.data.dataset import Cells
-from crossmode.data.readers.imaging.containers import list_variables
 from crossmode.data.readers.imaging.contents import family
 from crossmode.data.readers.imaging.measurements import distinct_names
 from crossmode.data.readers.imaging.repeats import MatrixReader
 from crossmode.data.readers.imaging.scans import Form, Scan
-from crossmode.data.readers.imaging.variables import choose, dimensions, labels_beside
+from crossmode.data.readers.imaging.variables import (
+    choose,
+    dimensions,
+    labels_beside,
+    list_variables,
+)
 from crossmode.data.readers.options import TableOptions
 from crossmode.data.readers.sizes import check_shape
 from crossmode.data.readers.tables.matrix import Matrix
@@ -78,9 +82,7 @@ def read_confounds(file: File, upload: Upload, read_text: MatrixReader) -> Float
     if patterns is None:
         return np.array(sheet.values, dtype=np.float64)
     found = {
-        pattern: [
-            i for i, name in enumerate(header) if name == pattern or fnmatchcase(name, pattern)
-        ]
+        pattern: [i for i, own in enumerate(header) if own == pattern or fnmatchcase(own, pattern)]
         for pattern in patterns
     }
     # A pattern may find nothing: a still subject has no motion_outlier* columns.

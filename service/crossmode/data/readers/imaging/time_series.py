@@ -8,10 +8,12 @@ from crossmode.core.arrays import Floats, Mask
 from crossmode.core.confounds import Confounds, confound_basis
 from crossmode.data.connectivity import MEASURES, Measure
 from crossmode.data.readers.imaging.scans import Scan
+from crossmode.data.readers.imaging.variables import float_type
 from crossmode.errors import InvalidInputError, listing
 
 FLAT_TOLERANCE = 1e-10
 MIN_DEGREES_OF_FREEDOM = 3
+DECONFOUNDED = "Confounds were regressed out of the time series."
 
 
 def correlated(scan: Scan, measure: Measure, confounds: Floats | None) -> Scan:
@@ -26,7 +28,7 @@ def correlated(scan: Scan, measure: Measure, confounds: Floats | None) -> Scan:
     if not complete.all():
         notices.append("Time points with a missing value were left out.")
     if confounds is not None:
-        notices.append("Confounds were regressed out of the time series.")
+        notices.append(DECONFOUNDED)
     basis = _basis(scan, confounds, complete)
     scores, flat = _standardised(series[np.ix_(complete, covered)] if gaps.any() else series, basis)
     matrix = correlations = _correlations(scores, measure)
@@ -47,11 +49,8 @@ def correlated(scan: Scan, measure: Measure, confounds: Floats | None) -> Scan:
 def deconfounded(scan: Scan, confounds: Floats) -> Scan:
     """A series that keeps its time points, and its mean, without what the confounds explain."""
     basis = _basis(scan, confounds, np.ones(len(scan.values), dtype=bool))
-    values = (scan.values - basis @ (basis.T @ scan.values)).astype(
-        np.result_type(scan.values, "f4")
-    )
-    notice = "Confounds were regressed out of the time series."
-    return replace(scan, values=values, notices=(*scan.notices, notice))
+    values = (scan.values - basis @ (basis.T @ scan.values)).astype(float_type(scan.values.dtype))
+    return replace(scan, values=values, notices=(*scan.notices, DECONFOUNDED))
 
 
 def _basis(scan: Scan, confounds: Floats | None, kept: Mask) -> Floats:

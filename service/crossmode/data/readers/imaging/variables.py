@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from crossmode.data.dataset import Cells, number_text
 from crossmode.data.readers.sizes import check_expanded
+from crossmode.data.readers.upload import File
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
@@ -92,6 +94,20 @@ def check_values(name: str, shape: tuple[int, ...], dtype: np.dtype[Any], limits
             f"{listing([name])} holds {dimensions(shape)} values, far more than the limit of "
             f"{limits.max_cells:,} cells. Upload a part of it, or raise CROSSMODE_MAX_CELLS."
         )
+
+
+def list_variables(file: File, limits: Limits) -> list[Variable]:
+    """By the file's first bytes, else its name. A format's module is imported only when needed."""
+    with file.open() as opened:
+        start, name = opened.read(8), file.name.lower()
+    lister = "hdf5:hdf5_variables"
+    if start.startswith(b"PK"):
+        lister = "numpy_files:npz_variables"
+    elif start.startswith(b"\x93NUMPY") or name.endswith((".npy", ".npz")):
+        lister = "numpy_files:npy_variables"
+    elif start.startswith(b"MATLAB") or (name.endswith(".mat") and start[:4] != b"\x89HDF"):
+        lister = "matlab:matlab_variables"
+    return list(resolve_name(f"{__package__}.{lister}")(file.path, limits))
 
 
 def choose(variables: list[Variable], name: str | None, id_name: str | None = None) -> Variable:

@@ -62,10 +62,8 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
 def _detected(sample: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=ENCODINGS)[
-        "encoding"
-    ]
-    if encoding is None:
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=ENCODINGS)
+    if (encoding := found["encoding"]) is None:
         raise InvalidInputError(
             f"The file is not text: it holds {sample[:12]!r}. If it is a workbook, an archive or "
             "an array, give its name that format's ending; otherwise export it again.",

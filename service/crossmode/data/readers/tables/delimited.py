@@ -12,7 +12,7 @@ from crossmode.data.dataset import Dataset
 from crossmode.data.readers.options import TableOptions
 from crossmode.data.readers.sizes import check_objects, check_shape
 from crossmode.data.readers.tables.decoding import count_of, text_chunks
-from crossmode.data.readers.tables.head import read_head
+from crossmode.data.readers.tables.head import first_lines, interpret
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.layout import SAMPLE_ROWS
 from crossmode.data.readers.tables.parsing import Parsed, UnevenLineError
@@ -39,7 +39,8 @@ def text_table(
 ) -> Table:
     size = arrival.expected_bytes if arrival else file.seek(0, os.SEEK_END)
     chunks = text_chunks(file, options.encoding, limits)
-    text, head = read_head(chunks, name, options, limits)
+    text, sample = first_lines(chunks, options.header or 0, limits)
+    head = interpret(sample, name, options, limits)
     blocks = whole_lines(chain([text[head.start :]], chunks), head.parser.delimiter)
     rows = _Rows(head.parser.width, limits)
     line = text.count(b"\n", 0, head.start) + 1

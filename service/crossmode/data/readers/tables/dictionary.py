@@ -32,7 +32,7 @@ def read_dictionary(file: File, limits: Limits) -> Dictionary:
     limits = limits.model_copy(
         update={"max_expanded_bytes": min(MAX_BYTES, limits.max_expanded_bytes)}
     )
-    with readable(file.name), file.path.open("rb") as stream:
+    with readable(file.name), file.open() as stream:
         text = b"".join(text_chunks(stream, None, limits)).decode().lstrip()
         if text.startswith("{"):
             return _bids(json.loads(text))

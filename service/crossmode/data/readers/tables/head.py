@@ -35,15 +35,7 @@ class Head:
     notices: tuple[str, ...]
 
 
-def read_head(
-    chunks: Iterator[bytes], name: str, options: TableOptions, limits: Limits
-) -> tuple[bytes, Head]:
-    """The text that was taken from the chunks, and what it says."""
-    text, sample = _first_lines(chunks, options.header or 0, limits)
-    return text, _interpret(sample, name, options, limits)
-
-
-def _first_lines(chunks: Iterator[bytes], header: int, limits: Limits) -> tuple[bytes, bytes]:
+def first_lines(chunks: Iterator[bytes], header: int, limits: Limits) -> tuple[bytes, bytes]:
     """The start of the text, and the whole lines of it that serve as a sample."""
     taken: list[bytes] = []
     size = long_lines = 0
@@ -72,7 +64,7 @@ def _fewest_cells(line: bytes) -> int:
     return max(map(line.count, (b",", b";", b"\t", b"|"))) or lone_spaces
 
 
-def _interpret(sample: bytes, name: str, options: TableOptions, limits: Limits) -> Head:
+def interpret(sample: bytes, name: str, options: TableOptions, limits: Limits) -> Head:
     delimiter, lines = (
         (options.delimiter, split(sample, options.delimiter))
         if options.delimiter

@@ -96,9 +96,8 @@ def mark_counters(columns: Columns) -> None:
     for column, heading in enumerate(columns.headings[:3] if columns.has_header else ()):
         numbers = values[:, column]
         from_r = _R_INDEX.fullmatch(heading) and "Y" not in columns.headings
-        if (_INDEX.fullmatch(heading) or (from_r and n_rows >= FEWEST_COUNTED)) and _is_whole(
-            numbers
-        ):
+        is_index = _INDEX.fullmatch(heading) or (from_r and n_rows >= FEWEST_COUNTED)
+        if is_index and _is_whole(numbers):
             small = 0 <= numbers.min() <= max(n_rows, 2) and numbers.max() <= 20 * n_rows
             if small and len(np.unique(numbers)) == n_rows:
                 found.add(column)
@@ -108,10 +107,8 @@ def mark_counters(columns: Columns) -> None:
 def mark_other_ids(columns: Columns, id_column: int, others: list[int]) -> None:
     """Numeric ids under a second name would pass for a measurement."""
     ids = columns.values[:, id_column]
-    for column in others:
-        if column != id_column and 2 * len(set(columns.cells(column))) > len(
-            set(columns.cells(id_column))
-        ):
+    for column in set(others) - {id_column}:
+        if 2 * len(set(columns.cells(column))) > len(set(columns.cells(id_column))):
             columns.bookkeeping[column] = "another id"
     if len(ids) >= FEWEST_COUNTED:
         for column in np.flatnonzero(columns.values[0] == ids[0]).tolist():

@@ -13,13 +13,12 @@ from crossmode.data.dataset import Dataset
 from crossmode.data.readers.sizes import check_expanded, check_shape
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.spelling import tidy
-from crossmode.data.readers.tables.table import LONGEST_EXACT
-from crossmode.data.readers.tables.typed import TypedColumns
+from crossmode.data.readers.tables.table import LONGEST_EXACT, TypedColumns, written
 from crossmode.data.readers.upload import Upload
 from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError
 
-BATCH_CELLS = 2**20
+BATCH_CELLS = 2**18
 TEXT = (pa.string(), pa.large_string())
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -75,24 +74,15 @@ def _put(table: TypedColumns, start: int, columns: list[pa.ChunkedArray]) -> Non
     numeric = {}
     for place, column in enumerate(columns, start):
         if _fits_a_float(column):
-            numeric[place] = column
-        elif column.type in TEXT or pa.types.is_dictionary(column.type):
-            coded = column.dictionary_encode().combine_chunks()
-            cells = [*coded.dictionary.to_pylist(), None]
-            codes = coded.indices.cast(pa.int64()).fill_null(len(cells) - 1)
-            table.put_cells(place, cells, codes.to_numpy())
+            numeric[place] = column.to_numpy()
+        elif getattr(column.type, "value_type", column.type) in TEXT:
+            coded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
+            cells = coded.dictionary.fill_null("").to_pylist()
+            table.put_text(place, cells, coded.indices.to_numpy())
         else:
-            table.put_cells(place, column.to_pylist())
+            table.put_text(place, [*map(written, column.to_pylist())])
     if numeric:
-        chunks = [
-            chunk
-            for column in numeric.values()
-            for chunk in (
-                column if column.type == pa.float64() else column.cast(pa.float64())
-            ).chunks
-        ]
-        numbers = pa.chunked_array(chunks, pa.float64()).to_numpy()
-        table.put_numbers(list(numeric), np.reshape(numbers, (len(numeric), -1)))
+        table.put_numbers([*numeric], np.array([*numeric.values()], np.float64))
 
 
 def _fits_a_float(column: pa.ChunkedArray) -> bool:

@@ -9,8 +9,7 @@ from crossmode.data.dataset import Dataset
 from crossmode.data.readers.missing import for_columns, own_markers
 from crossmode.data.readers.sizes import OBJECT_COST, check_objects, check_shape
 from crossmode.data.readers.tables.labelling import label
-from crossmode.data.readers.tables.table import written
-from crossmode.data.readers.tables.typed import TypedColumns
+from crossmode.data.readers.tables.table import TypedColumns, written
 from crossmode.data.readers.upload import Upload
 
 
@@ -28,17 +27,16 @@ def read_spss(upload: Upload) -> Dataset:
     frame, about = read_sav(path, user_missing=True)
     table = TypedColumns(names, n_rows, limits)
     codes, markers = {}, for_columns(upload.options.missing_values, names)
+    numeric = frame.dtypes.map(lambda dtype: dtype.kind == "f").to_numpy(bool)
+    table.put_numbers(np.flatnonzero(numeric).tolist(), frame.loc[:, numeric].to_numpy().T)
     for place, name in enumerate(names):
-        column = frame[name]
         declared = about.missing_ranges.get(name, []) if own_markers(name, markers) is None else []
-        if column.dtype.kind == "f":
-            numbers = column.to_numpy(copy=True)
-            if found := _blank_declared(numbers, declared):
-                codes[name] = found
-            table.put_numbers([place], numbers[None])
-        else:
+        if not numeric[place]:
+            column = frame[name]
             missing = column.isna() | column.isin([span["lo"] for span in declared])
-            table.put_cells(place, column.astype(object).mask(missing, "").tolist())
+            table.put_text(place, [*map(written, column.astype(object).mask(missing, "").tolist())])
+        elif found := _blank_declared(table.numbers[:, place], declared):
+            codes[name] = found
     levels = {
         name: {written(code): text for code, text in labels.items()}
         for name, labels in about.variable_value_labels.items()

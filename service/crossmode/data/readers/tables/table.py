@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from crossmode.core.arrays import Floats, Indices
 from crossmode.data.dataset import number_text
 from crossmode.data.readers.options import DecimalMark
+from crossmode.data.readers.sizes import check_objects, check_shape
 from crossmode.data.readers.tables.names import heads_ids
 from crossmode.data.readers.tables.spelling import has_digit, tidied
+from crossmode.limits import Limits
 
 # Whole numbers from here on may be ids, whose last digits a float would lose.
 LONGEST_EXACT = 10**15
@@ -34,10 +36,6 @@ class Words:
         place = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
         return cls(np.asarray(rows, np.intp), np.asarray(columns, np.intp), codes, tidied([*place]))
-
-    @classmethod
-    def in_column(cls, column: int, cells: list[str]) -> Self:
-        return cls.of(np.arange(len(cells)), np.full(len(cells), column), cells)
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> Self:
@@ -108,10 +106,37 @@ class Table:
         words = [replace(body, rows=body.columns - skip, columns=body.rows + lead)]
         names = self.first_cells() if has_labels else None
         if self.names is not None:
-            words.append(Words.in_column(0, self.names[skip:]))
+            words.append(Words.of(range(width - skip), [0] * (width - skip), self.names[skip:]))
             heading = corner if corner and has_labels and heads_ids(corner) else "id"
             names = [heading, *(names or (f"column_{row + 1}" for row in range(n_rows)))]
         return replace(self, names=names, numbers=numbers, words=Words.joined(words))
+
+
+class TypedColumns:
+    """A table that is filled a few columns at a time."""
+
+    def __init__(self, names: list[str], n_rows: int, limits: Limits) -> None:
+        check_shape(n_rows, len(names), limits)
+        self._names, self._limits = names, limits
+        self.numbers = np.empty((n_rows, len(names)))
+        self._words: list[Words] = []
+
+    def put_numbers(self, columns: Sequence[int], numbers: ArrayLike) -> None:
+        """`numbers` has a row for each of the columns."""
+        in_a_row = columns and columns[-1] - columns[0] + 1 == len(columns)
+        chosen = slice(columns[0], columns[-1] + 1) if in_a_row else columns
+        self.numbers[:, chosen] = np.transpose(numbers)
+
+    def put_text(self, column: int, cells: list[str], codes: Indices | None = None) -> None:
+        """With `codes`, each row has the cell that its code picks."""
+        check_objects((len(self._words) + 1) * len(self.numbers), "text", self._limits)
+        self.numbers[:, column] = np.nan
+        rows = np.arange(len(self.numbers))
+        codes = rows if codes is None else codes
+        self._words.append(Words(rows, np.broadcast_to(column, len(rows)), codes, tidied(cells)))
+
+    def table(self) -> Table:
+        return Table(self._names, self.numbers, Words.joined(self._words))
 
 
 def written(cell: object) -> str:
