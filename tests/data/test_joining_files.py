@@ -294,3 +294,8 @@ def test_numbers_with_a_unit_are_not_taken_for_categories(form):
     with pytest.raises(InvalidInputError, match="without a unit"):
         subjects_of(x=x, y=y)
     assert subjects_of({"y": Y | {"categorical": ["b"]}}, x=x, y=y).y.shape == (60, 15)
+
+
+def test_an_empty_column_of_ids_is_named_as_the_cause():
+    with pytest.raises(InvalidInputError, match="its column 'participant_id' is empty"):
+        subjects_of(x=read(SCANS), y=read("participant_id,iq\n,100\n,101\n"))

@@ -108,6 +108,12 @@ def _source(
         role: pa.array(_key_cells(dataset, name, role), pa.string())
         for role, name in columns.items()
     }
+    if "id" in keys and keys["id"].null_count == dataset.n_rows:
+        raise InvalidInputError(
+            f"The ids of `{field}` are all missing: its column '{columns['id']}' is empty. Fill it "
+            "in, or name another column as `id_column`.",
+            f"{field}.id_column",
+        )
     # Or each visit would pass for another subject, and be split from the rest.
     visits = without_visits(keys["id"]) if "id" in keys else {}
     keys |= visits
