@@ -32,8 +32,8 @@ def study_of(n, p, canonical, groups=1, confounds=0, scale=True, y_penalty=0.2):
 def resampled(study):
     """The sample's modes, three resamples of which the first lacks row 0, and their weights."""
     n = len(study.sample.y)
-    training = SparseTraining.of(study, np.arange(n))
-    modes = training.fit(2, exact=True)
+    training = SparseTraining.of(study, np.arange(n), exact=True)
+    modes = training.fit(2)
     counts = np.random.default_rng(0).multinomial(n, np.ones(n) / n, size=3)
     counts[:, 0] = 0, 1, 2
     return modes, counts, SparseResampler.of(training, modes, None).replicates(1.0 * counts)
@@ -57,10 +57,10 @@ def test_a_resample_has_the_modes_of_its_own_rows(monkeypatch, canonical, n, p, 
         monkeypatch.setattr(f"crossmode.core.{module}.default_ridge", lambda *_, at=ridge: at)
     study = study_of(n, p, canonical, **design)
     modes, counts, found = resampled(study)
-    whole = SparseTraining.of(study, np.arange(n))
+    whole = SparseTraining.of(study, np.arange(n), exact=True)
     like = Coupling.of(whole.z, whole.terms, Folds.whole(n), canonical)
     for number, each in enumerate(counts):
-        own = SparseTraining.of(study, np.repeat(np.arange(n), each))
+        own = SparseTraining.of(study, np.repeat(np.arange(n), each), exact=True)
         coupling = Coupling.of(own.z, own.terms, Folds.whole(len(own.z)), canonical)
         for table, kept in ((coupling.x, like.x), (coupling.y, like.y)):
             table.ridge *= (kept.unit / table.unit) ** 2
@@ -81,7 +81,7 @@ def test_a_resample_has_the_loadings_of_its_own_rows(canonical, design):
     study = study_of(90, 800, canonical, **design)
     _, counts, (x, y) = resampled(study)
     for number, each in enumerate(counts):
-        own = SparseTraining.of(study, np.repeat(np.arange(90), each))
+        own = SparseTraining.of(study, np.repeat(np.arange(90), each), exact=True)
         scores = np.hstack([own.z @ x.salience[number], own.terms @ y.salience[number]])
         for side, found in [
             (own.z, [x.loading[number], x.cross_loading[number]]),

@@ -1,6 +1,6 @@
 """Sparse PLS and CCA as variants: tuned and fitted on any set of rows, and tested on others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from typing import Self
@@ -19,6 +19,7 @@ from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.mode_search import tune_association
 from crossmode.core.sparse.modes import Coupling, Penalties, SparseModes, growing_modes
 from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE
+from crossmode.core.sparse.table import Table
 from crossmode.core.splits import Split, kfold_splits
 from crossmode.core.standardise import spread
 from crossmode.core.statistics import permutation_p, ratio
@@ -56,30 +57,42 @@ class SparseTraining:
     z: Floats
     y: Floats
     terms: Floats  # Y, with a block of columns for each cell
+    exact: bool
+    z_unit: float  # Z is `z` times this, which is 1 if `exact`
 
     @classmethod
-    def of(cls, study: SparseStudy, rows: Indices) -> Self:
+    def of(cls, study: SparseStudy, rows: Indices, exact: bool = False) -> Self:
         sample, (view,) = study.sample.take(rows), study.variant.views
         adjustment = Adjustment.fit(sample)
         x_scaler, z = Scaler.fit_apply(study.x.read(rows), adjustment, view, overwrite=True)
         y_scaler, y = Scaler.fit_apply(sample.y, adjustment, view)
         terms = study.variant.layout(sample.cells, y.shape[1]).terms(y, sample.cells)
-        return cls(study, rows, adjustment, x_scaler, y_scaler, z, y, terms)
+        unit = 1.0
+        if not exact and z.shape[1] > len(z):
+            # In the form that the solver works in, a wide Z is held only once.
+            table = Table(z, Folds.whole(len(z)), rough=True)
+            z, unit = table.columns.T, table.unit
+        return cls(study, rows, adjustment, x_scaler, y_scaler, z, y, terms, exact, unit)
 
-    def growing(self, exact: bool = False) -> Iterator[SparseModes]:
+    def growing(self, penalties: Iterable[Penalties]) -> Iterator[SparseModes]:
         """No mode, then one more at a time."""
-        coupling = self._coupling(Folds.whole(len(self.rows)), rough=not exact)
-        return growing_modes(coupling, self._tuned(), FINAL_TOLERANCE if exact else ROUGH_TOLERANCE)
+        coupling = self._coupling(Folds.whole(len(self.rows)), rough=not self.exact)
+        return growing_modes(
+            coupling, penalties, FINAL_TOLERANCE if self.exact else ROUGH_TOLERANCE
+        )
 
-    def fit(self, n_modes: int, exact: bool = False) -> SparseModes:
+    def fit(self, n_modes: int) -> SparseModes:
         """Modes that these rows cannot support are zeros. CCA's scores have unit variance."""
-        *_, modes = islice(self.growing(exact), n_modes + 1)
+        *_, modes = self.growing(list(islice(self.tuned(), n_modes)))
         u, v = modes.x_weights, modes.y_weights
         if lacking := n_modes - len(modes.modes):
             u, v = (np.pad(side, [(0, 0), (0, lacking)]) for side in (u, v))
         if self.study.variant.canonical:
-            u, v = ratio(u, spread(self.z @ u), 0), ratio(v, spread(self.terms @ v), 0)
+            u, v = ratio(u, spread(self.own_scores(u)), 0), ratio(v, spread(self.terms @ v), 0)
         return replace(modes, x_weights=u, y_weights=v)
+
+    def own_scores(self, x_weights: Floats) -> Floats:
+        return self.z_unit * (self.z @ x_weights.astype(self.z.dtype)).astype(np.float64)
 
     def scores(self, rows: Indices, modes: SparseModes) -> tuple[Floats, Floats]:
         """The X and Y scores of other rows."""
@@ -93,7 +106,7 @@ class SparseTraining:
     def _coupling(self, folds: Folds, rough: bool = True) -> Coupling:
         return Coupling.of(self.z, self.terms, folds, self.study.variant.canonical, rough=rough)
 
-    def _tuned(self) -> Iterator[Penalties]:
+    def tuned(self) -> Iterator[Penalties]:
         variant = self.study.variant
         if variant.penalty is not None and variant.y_penalty is not None:
             return repeat(Penalties(variant.penalty, variant.y_penalty))
@@ -126,7 +139,7 @@ def _evidence(study: SparseStudy, split: Split, model: NullModel, number: int) -
     """For each mode without end, one block's statistic and then its null draws."""
     training = SparseTraining.of(study, split.train)
     block = HeldOutBlock.of(study.sample, split.test, model, number)
-    for modes in islice(training.growing(), 1, None):
+    for modes in islice(training.growing(training.tuned()), 1, None):
         yield block.evidence(*training.scores(split.test, modes))
     while True:
         yield np.zeros(1 + block.n_draws)

@@ -36,9 +36,9 @@ def associate_sparse(
     study, significance = SparseStudy(variant, x, sample), None
     if model := inference.null_model:
         significance = held_out_significance(study, model, inference.level, work.stage(0, 0.2))
-    training = SparseTraining.of(study, np.arange(len(sample.y)))
+    training = SparseTraining.of(study, np.arange(len(sample.y)), exact=True)
     n_modes = max(inference.components or 1, len(significance.p_value) if significance else 1)
-    modes = training.fit(n_modes, exact=True)
+    modes = training.fit(n_modes)
     if not (n_modes := len(modes.modes)):
         raise NothingToDecomposeError
     if significance:
@@ -108,7 +108,7 @@ class _Refits:
         """The test rows' X and Y scores (2, rows, k), and the modes' likeness to the full fit."""
         training = SparseTraining.of(self.study, split.train)
         modes = training.fit(self.n_modes)
-        own = training.z @ modes.x_weights[:, : self.x_scores.shape[1]]
+        own = training.own_scores(modes.x_weights[:, : self.x_scores.shape[1]])
         scores = np.stack(training.scores(split.test, modes))
         return scores, likeness(own, self.x_scores[split.train])
 

@@ -69,10 +69,10 @@ class Folds:
         return weights
 
     def held_out(self, values: Floats) -> Floats:
-        """Residuals of the test rows: (k, n) gives (folds, k, most test rows), padded with 0."""
-        padded = np.zeros((len(self.tests), len(values), max(map(len, self.tests))), values.dtype)
+        """Residuals of the test rows: (…, k, n) gives (folds, k, most test rows), padded with 0."""
+        padded = np.zeros((len(self.tests), values.shape[-2], max(map(len, self.tests))))
         for fold, test in enumerate(self.tests):
-            fitting, basis = self.fitting[fold], self.basis[fold][:, test]
-            fitted = np.dot(values @ fitting.astype(values.dtype), basis.astype(values.dtype))
-            np.subtract(values.take(test, axis=1), fitted, out=padded[fold, :, : len(test)])
+            own = values[fold] if values.ndim == 3 else values
+            fitted = np.dot(own @ self.fitting[fold], self.basis[fold][:, test])
+            np.subtract(own.take(test, axis=1), fitted, out=padded[fold, :, : len(test)])
         return padded

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from crossmode.core.arrays import Floats
+from crossmode.core.sparse.descent import Point
 from crossmode.core.sparse.modes import Coupling, Penalties
-from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
+from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso
 from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.tuning import FINE, PENALTIES, RANK_GAIN, Patience, best_on_path
 from crossmode.core.sparse.weights import Weights, inner
@@ -56,8 +57,8 @@ def tune_prediction(
 
 
 def _best_x(
-    coupling: Coupling, given: float | None, error: Callable[[Solution], float], patience: Patience
-) -> tuple[float, Solution]:
+    coupling: Coupling, given: float | None, error: Callable[[Point], float], patience: Patience
+) -> tuple[float, Point]:
     lasso = coupling.dense_y()
     if given is not None:
         return given, lasso.fit(lasso.start(1), given, ROUGH_TOLERANCE)
@@ -65,14 +66,14 @@ def _best_x(
 
     def trials() -> Iterator[tuple[float, bool]]:
         for solution in lasso.path(1, X_PENALTIES, ROUGH_TOLERANCE):
-            solutions.append(solution)
+            solutions.append(Point(solution.weights, solution.directions))
             yield error(solution), coupling.x.is_saturated(solution.weights)
 
     best = best_on_path(trials(), patience)
     return X_PENALTIES[best], solutions[best]
 
 
-def _best_y(coupling: Coupling, given: float | None, solution: Solution) -> tuple[float, Floats]:
+def _best_y(coupling: Coupling, given: float | None, solution: Point) -> tuple[float, Floats]:
     u, dense_v = coupling.pair(solution)
     if given == 0 or coupling.y.n_variables == 1:
         return 0.0, dense_v
@@ -86,7 +87,7 @@ def _best_y(coupling: Coupling, given: float | None, solution: Solution) -> tupl
     return penalties[best], options[best]
 
 
-def _discord(coupling: Coupling, solution: Solution, v: Floats | None = None) -> float:
+def _discord(coupling: Coupling, solution: Point, v: Floats | None = None) -> float:
     """1 − the folds' mean correlation of the two held-out scores."""
     x_scores = coupling.x.test_scores(solution.weights)
     y_scores = (coupling.pair(solution)[1] if v is None else v) @ coupling.y_test
@@ -113,7 +114,7 @@ class _Readout:
     def error(self) -> float:
         return float(np.vdot(self.residuals, self.residuals))
 
-    def error_with(self, solution: Solution) -> float:
+    def error_with(self, solution: Point) -> float:
         return self.extended(solution.weights).error
 
     def extended(self, weights: Weights) -> Self:

@@ -15,7 +15,7 @@ import numpy as np
 from crossmode.core.arrays import Floats
 from crossmode.core.sparse.descent import MOST_STEPS, Point, Turn, shrunk
 from crossmode.core.sparse.folds import Folds
-from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso, Solution
+from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso
 from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.weights import Weights, inner, times, top
 from crossmode.core.statistics import ratio
@@ -24,8 +24,6 @@ from crossmode.core.statistics import ratio
 EXHAUSTED = 1e-9
 # However light the penalty, `follow` eases its tolerance no more than this.
 MOST_EASING = 30
-# The optimality conditions cannot be met more closely than so many rounding errors.
-ROUNDING = 200
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Coupling:
         """With no penalty on v, a mode is a rank-one regression of the whitened Y."""
         return Lasso(self.x, times(self.whitener, self.cross) if self.y.covaries else self.cross)
 
-    def pair(self, solution: Solution) -> tuple[Floats, Floats]:
+    def pair(self, solution: Point) -> tuple[Floats, Floats]:
         """u (folds, 1, p) and v (folds, 1, q), from a solution of `dense_y`."""
         return solution.weights.dense(self.x.n_variables), solution.directions @ self.whitener
 
@@ -134,8 +132,7 @@ class Coupling:
         threshold = near.share * top(start.pull)
         if self.x.covaries:
             start = lasso.at(_best_multiple(lasso, u, v, threshold))
-        noise = ROUNDING * float(np.finfo(self.cross.dtype).eps) / near.share
-        solution = lasso.solve(start, threshold, max(tolerance, noise))
+        solution = lasso.solve(start, threshold, tolerance)
         u, v = self.pair(solution)
         return u, solution.directions if sparse_y else v
 

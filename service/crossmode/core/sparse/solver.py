@@ -13,13 +13,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
+from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.descent import MOST_STEPS, Descent, Point, Turn, aimed, shrunk, turned
 from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths, top
+from crossmode.core.statistics import ratio
 
 # How far the optimality conditions may be off, as a share of λ.
 ROUGH_TOLERANCE = 0.05
 FINAL_TOLERANCE = 1e-6
+# In single precision they cannot be met more closely than this share of the top covariance.
+ROUNDING = 2e-5
 MOST_ROUNDS = 50
 # A working set grows to at most twice the selected variables, and this many more.
 LEAST_GROWTH = 48
@@ -85,6 +89,8 @@ class Lasso:
 
     def solve(self, solution: Solution, threshold: Floats, tolerance: float) -> Solution:
         """`threshold` is each fold's λ, (folds, 1, 1)."""
+        if self.cross.dtype == np.float32:
+            tolerance = max(tolerance, ratio(self._rounding, threshold, undefined=0).max())
         if not self.table.covaries:
             return self._threshold(solution.directions, threshold, tolerance)
         for _ in range(MOST_ROUNDS):
@@ -97,6 +103,10 @@ class Lasso:
             if (outside <= threshold * (1 + tolerance)).all():
                 break
         return solution
+
+    @Lazy
+    def _rounding(self) -> Floats:
+        return ROUNDING * top(self.cross)
 
     def _threshold(self, directions: Floats, threshold: Floats, tolerance: float) -> Solution:
         """With M = I, the best B for a given A is a soft threshold."""

@@ -70,16 +70,18 @@ class Table:
 
     @Lazy
     def columns(self) -> Floats:
-        return self._transposed(self.values)
+        """(p, n). The transpose of another table's `columns` needs no copy."""
+        ready = self.values.flags.f_contiguous and self.values.dtype == self.precision
+        return (
+            self.values.T if ready and abs(self.unit - 1) < 1e-6 else self._transposed(self.values)
+        )
 
     def _transposed(self, values: Floats) -> Floats:
         return np.multiply(values.T, 1 / self.unit, out=np.empty(values.T.shape, self.precision))
 
     @Lazy
     def test_columns(self) -> Floats:
-        if self.n_variables > self.n_rows:
-            return self.folds.held_out(self.columns)
-        # A tall table works from its Gram matrices, and never needs all of its columns at once.
+        """(folds, p, most test rows), a tile at a time: a tall table has no need of `columns`."""
         tests = self.folds.tests
         padded = np.empty((len(tests), self.n_variables, max(map(len, tests))), self.precision)
         for span in spans(self.n_variables, max(16, TILE_CELLS // self.n_rows)):
@@ -135,7 +137,9 @@ class Table:
         return self.adjusted.take(weights.working).scores(weights.values)
 
     def test_scores(self, weights: Weights) -> Floats:
-        return self._combine(weights, self.test_columns).astype(np.float64)
+        if self.grams is not None:
+            return self._combine(weights, self.test_columns).astype(np.float64)
+        return self.folds.held_out(self._combine(weights, self.columns).astype(np.float64))
 
     def metric(self, weights: Weights) -> Floats:
         """The weights times the metric, (folds, k, p)."""
@@ -164,7 +168,7 @@ class Table:
 
     def _combine(self, weights: Weights, rows: Floats) -> Floats:
         """Weighted sums of (p, columns), or of each fold's own (folds, p, columns)."""
-        if 4 * weights.working.shape[1] > self.n_variables:  # copying would cost more
+        if 3 * weights.working.shape[1] > self.largest_working_set:  # copying would cost more
             return times(weights.dense(self.n_variables), rows)
         own = rows[weights.working] if rows.ndim == 2 else rows[fold_index(rows), weights.working]
         return times(weights.values, own)
