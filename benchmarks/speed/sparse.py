@@ -6,7 +6,7 @@ for all splits or bootstraps is extrapolated from that, and shared perfectly amo
 
 import warnings
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from cca_zoo.sparse import IPLSCCA, PMDCCA
@@ -15,7 +15,14 @@ from sklearn.linear_model import LinearRegression, MultiTaskElasticNetCV, MultiT
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Comparison, median_seconds, planted, running_service, settled_seconds
+from benchmarks.harness import (
+    Comparison,
+    job_memory_bound,
+    median_seconds,
+    planted,
+    running_service,
+    settled_seconds,
+)
 from benchmarks.wide import SHAPES, SPLITS
 from crossmode import estimators
 from crossmode.core.prediction.features import INNER_FOLDS
@@ -34,6 +41,8 @@ PEER_PATH_END, WHOLE_PATH_END = 0.04, PENALTIES[-1]
 # cca-zoo's own is 1e-6.
 PEER_TOLERANCE = 1e-3
 NEW_SUBJECTS, BOOTSTRAPS, PEER_BOOTSTRAPS = 1_000, 500, 10
+# At ten times the size the peer is told the penalty too, and fits fewer bootstraps.
+LARGE_SHAPES, LARGE_PEER_BOOTSTRAPS = ("wide×10", "tall×10"), 2
 CHECKED_PENALTY = 0.3
 OURS = {
     "sparse_rrr": estimators.SparseRRR,
@@ -95,16 +104,17 @@ def _read_out(model, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarra
     return LinearRegression().fit(z @ weights, y).predict(new @ weights)
 
 
+def _zoo(method: str, rank: int, share: float, z: np.ndarray, y: np.ndarray):
+    """`share` is of the largest ℓ1 norm for PLS, and of the largest penalty for CCA."""
+    if method == "sparse_pls":
+        return _pmd(rank, share)
+    return _ipls(rank, share * np.abs(z.T @ y).max() / len(z), (*z.shape, y.shape[1]))
+
+
 def _tuned_zoo(method: str, rank: int, z: np.ndarray, y: np.ndarray):
     """The peer is told the rank, and all its modes share one penalty."""
     shares = np.geomspace(0.9, 0.9 * PEER_PATH_END, len(X_PENALTIES))
-    top = np.abs(z.T @ y).max() / len(z)
-    models = [
-        _pmd(rank, share)
-        if method == "sparse_pls"
-        else _ipls(rank, share * top, (*z.shape, y.shape[1]))
-        for share in shares
-    ]
+    models = [_zoo(method, rank, share, z, y) for share in shares]
     errors = np.zeros(len(models))
     for fold in kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0):
         parts, observed = (z[fold.train], y[fold.train], z[fold.test]), y[fold.test]
@@ -118,7 +128,6 @@ def _tuned_net(z: np.ndarray, y: np.ndarray, end: float) -> MultiTaskElasticNetC
     return net.fit(z, y)
 
 
-@cache
 def _data(shape: str) -> tuple[np.ndarray, ...]:
     """X and Y, and those of new subjects."""
     n, p, q = SHAPES[shape]
@@ -163,40 +172,55 @@ def predict(method: str, shape: str) -> Comparison:
 
 def associate(method: str, shape: str) -> Comparison:
     """The peer only tunes and bootstraps: it runs no test, and gives no loadings."""
-    x, y, *_ = _data(shape)
+    (x, y, *_), large = _data(shape), shape in LARGE_SHAPES
     with running_service() as service:
         spec = {"x": service.upload(x, "x"), "y": service.upload(y, "y")}
         spec |= {"analysis": "associate", "method": method, "bootstraps": BOOTSTRAPS}
-        jobs = []
-        seconds = _seconds(lambda: jobs.append(service.run(spec)))
-        rank = service.table(jobs[0], "x_weights").num_rows // x.shape[1]
+        jobs, times = [], []
+
+        def run() -> None:
+            times.append(_seconds(lambda: jobs.append(service.run(spec))))
+
+        # Watching the memory would slow a small job down.
+        peak = service.peak_bytes(run) if large else run()
+        weights = service.table(jobs[0], "x_weights").to_pandas()
+        penalty = service.table(jobs[0], "components")["penalty"][0].as_py()
+    rank, first = weights.component.max(), weights.salience[weights.component == 1]
+    share = first.abs().sum() / len(first) ** 0.5 if method == "sparse_pls" else penalty
     random, models = np.random.default_rng(0), []
 
     def tune() -> None:
-        models.append(_tuned_zoo(method, rank, standardise(x), standardise(y)))
+        sides = standardise(x), standardise(y)
+        models.append(
+            _zoo(method, rank, share, *sides) if large else _tuned_zoo(method, rank, *sides)
+        )
 
     def resample() -> None:
         rows = random.integers(len(x), size=len(x))
         models[0].fit([standardise(x[rows]), standardise(y[rows])])
 
+    draws = LARGE_PEER_BOOTSTRAPS if large else PEER_BOOTSTRAPS
     with _as_peer():
         peer_seconds = _seconds(tune)
-        peer_seconds += BOOTSTRAPS * median_seconds(resample, PEER_BOOTSTRAPS, warm_up=False)
+        peer_seconds += BOOTSTRAPS * median_seconds(resample, draws, warm_up=False)
     return Comparison(
         f"`associate`, {BOOTSTRAPS} bootstraps of {rank} components",
-        f"{PEERS[method]}, from {PEER_BOOTSTRAPS} bootstraps",
-        seconds,
+        f"{PEERS[method]}, from {draws} bootstraps{', untuned' if large else ''}",
+        times[0],
         peer_seconds / available_cores(),
         target=2,
+        peak_bytes=peak,
+        bound_bytes=job_memory_bound(*SHAPES[shape]) if large else None,
     )
 
 
+USUAL_SHAPES = ("small", "wide", "square", "tall")
 ROWS = {
     f"{method}-{shape}{suffix}": partial(measure, method, shape)
-    for measure, suffix, methods in [
-        (predict, "", PEERS),
-        (associate, "-associate", list(PEERS)[1:]),
+    for measure, suffix, methods, shapes in [
+        (predict, "", PEERS, USUAL_SHAPES),
+        (associate, "-associate", list(PEERS)[1:], USUAL_SHAPES + LARGE_SHAPES),
     ]
     for method in methods
-    for shape in ("small", "wide", "square", "tall")
+    for shape in shapes
 }
