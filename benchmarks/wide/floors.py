@@ -11,18 +11,24 @@ from crossmode.execution.threads import available_cores
 
 FOLDS, HELD_OUT, GRID = 5, 2_000, 21
 PERMUTATIONS, CV_PERMUTATIONS, BOOTSTRAPS, PLANTED = 1_000, 200, 500, 3
+CONFOUND_TERMS, LANCZOS_STEPS, BATCH = 6, 32, 128
+# The share of the subjects that a resample draws.
+DRAWN = 0.63
 
 
 @cache
 def _seconds(kernel: str, *size: int) -> float:
     matrix = np.random.default_rng(0).normal(size=size[:2])
-    other = np.ones(size[1:]) if kernel == "product" else matrix
+    matrix = matrix.astype(np.float32) if kernel == "single" else matrix
+    other = np.ones(size[1:], matrix.dtype) if kernel in ("product", "single") else matrix
     square = matrix + matrix.T if kernel == "eigh" else matrix
     call = {
         "gram": lambda: matrix @ matrix.T,
         "product": lambda: matrix @ other,
+        "single": lambda: matrix @ other,
         "eigh": lambda: np.linalg.eigh(square),
         "standardise": lambda: (matrix - matrix.mean(axis=0)) / matrix.std(axis=0),
+        "shuffle": lambda: np.random.default_rng(0).permuted(matrix, axis=1),
     }[kernel]
     with threadpool_limits(1):
         return median_seconds(call, runs=3) / available_cores()
@@ -59,15 +65,46 @@ def _fit(case: str, n_train: int, p: int, q: int) -> float:
 
 
 def associate(case: str, n: int, p: int, q: int) -> float:
-    side, gram = min(n, p), _gram(n, p)
+    """Products are in single precision, and one serves all the steps of a null draw.
+
+    The sparse methods have no such floor; they are set beside that of `pls`.
+    """
+    # The weights that each subject has, and the rows of R. Means compare two groups.
+    width, m = {
+        **dict.fromkeys(["task_pls", "pls_da", "contrast_pls"], (1, 1)),
+        "seed_pls": (3, 3),
+        "groups": (q, 2 * q),
+        "multiblock_pls": (q + 1, 2 * q + 2),
+    }.get(case, (q, q))
+    side, k = min(n, p), min(m, PLANTED)
+    # For each resample: X's means, variances and confound fit, and three kinds of replicate.
+    on_x = 2 + CONFOUND_TERMS * (case == "confounds") + 3 * k
+    total = _gram(n, p) if p > n or case in ("cca", "pca") else _seconds("standardise", n, p)
+    resample = _rows(on_x, n, p) + _each("standardise", 3 * k, p)
     if case == "pca":
-        return PERMUTATIONS * (gram + _seconds("eigh", side, side) / 2)
-    # Two groups double the rows of R, and a multi-block R takes two views of X.
-    q *= 2 if case in ("groups", "multiblock_pls") else 1
-    views = 2 if case == "multiblock_pls" else 1
-    draw = _seconds("product", side, n, 10 * q) / 10 + _seconds("eigh", q, q)
-    draws = (PLANTED + 1) * PERMUTATIONS + FOLDS * (
-        PERMUTATIONS if case == "cv" else CV_PERMUTATIONS
+        gram = _seconds("gram", side, n) / 2 + LANCZOS_STEPS * _seconds("single", 1, side, side)
+        draw = gram + _each("standardise", side, n) / 2
+        return total + PERMUTATIONS * draw + BOOTSTRAPS * (resample + gram)
+    if case == "cca":
+        total += _seconds("eigh", side, side)
+        side = p if p + q <= n / 2 else min(p, n // 10)
+        resample += _seconds("gram", side, int(DRAWN * n))
+    roots = _seconds("eigh", m, m)
+    draw = _each("shuffle", 1, n) + _rows(width, n, side)
+    refit = draw + _each("standardise", width, n) + roots
+    cv_draws = PERMUTATIONS if case == "cv" else CV_PERMUTATIONS
+    return (
+        (1 + FOLDS) * total * (1 + (case == "multiblock_pls"))
+        + PERMUTATIONS * (draw + min(k + 1, m) * roots / 2)
+        + BOOTSTRAPS * (resample + refit + _rows(k, side, n))
+        + FOLDS * cv_draws * ((1 - 1 / FOLDS) * refit + _rows(m, side, n // FOLDS))
     )
-    bootstrap = (2 + 3 * PLANTED) * _seconds("product", BOOTSTRAPS // 10, n, p) * 10
-    return views * ((1 + FOLDS) * gram + draws * draw) + bootstrap
+
+
+def _rows(count: int, inner: int, outer: int) -> float:
+    """That many rows of a product which has enough of them to run at full speed."""
+    return count * _seconds("single", BATCH, inner, outer) / BATCH
+
+
+def _each(kernel: str, count: int, length: int) -> float:
+    return count * _seconds(kernel, BATCH, length) / BATCH

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from crossmode.core.association import bootstrap, pca, rescaling, stability, ties
+from crossmode.core.association import algebra, bootstrap, rescaling, stability, ties
 from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.cca import Canonical
 from crossmode.core.association.factor import ResampledRows
@@ -143,13 +143,25 @@ def test_the_replicates_of_cca_regress_the_other_sides_score():
 
 
 @shapes
-def test_pca_replicates_from_lanczos_are_those_of_a_full_decomposition(monkeypatch, p):
-    data = Slow.draw(max(p, 20), 3)
+@pytest.mark.parametrize("variant", [Principal(), Variant()])
+def test_replicates_from_lanczos_are_those_of_a_full_decomposition(monkeypatch, variant, p):
+    data = Slow.draw(max(p, 20), 3, q=20)
     plan, _ = data.bootstrap()
-    full = data.fast(Principal(), 1, bootstrap=plan).bootstrap.x.loading_ratio
-    monkeypatch.setattr(pca, "FEWEST_FOR_LANCZOS", 0)
-    found = data.fast(Principal(), 1, bootstrap=plan).bootstrap.x.loading_ratio
+    full = data.fast(variant, 1, bootstrap=plan).bootstrap.x.loading_ratio
+    monkeypatch.setattr(algebra, "FEWEST_FOR_ARPACK", 0)
+    found = data.fast(variant, 1, bootstrap=plan).bootstrap.x.loading_ratio
     np.testing.assert_allclose(found, full, rtol=1e-6)
+
+
+@pytest.mark.parametrize("variant", [Variant(), VARIANTS["multiblock"], Principal()])
+def test_rounding_a_tall_factor_leaves_the_bootstrap_as_it_is(monkeypatch, variant):
+    data = Slow.draw(5, 3, groups=1 if isinstance(variant, Principal) else 2)
+    plan, _ = data.bootstrap()
+    double = data.fast(variant, bootstrap=plan).bootstrap
+    monkeypatch.setattr(bootstrap, "SINGLE_PRECISION_FROM", 0)
+    single = data.fast(variant, bootstrap=plan).bootstrap
+    for column in ("bootstrap_ratio", "loading_ratio", "cross_loading_low"):
+        np.testing.assert_allclose(getattr(single.x, column), getattr(double.x, column), rtol=1e-4)
 
 
 @pytest.mark.parametrize("n_confounds", [0, 3])

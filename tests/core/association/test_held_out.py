@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from crossmode.core.association import nulls, validation
 from crossmode.core.association.pipeline import null_model
 from crossmode.core.association.variant import Variant
 from crossmode.core.splits import kfold_splits, shuffle_splits
@@ -34,6 +35,18 @@ def test_held_out_correlations_and_their_null_learn_from_training_rows_alone(p, 
         np.mean([held_out_correlations(each, s) for s in splits], axis=0) for each in copies
     ]
     np.testing.assert_allclose([found.correlation, *found.null], expected, atol=1e-8)
+
+
+def test_of_very_many_components_the_first_are_tested_as_they_would_be_among_all(monkeypatch):
+    data, splits = Slow.draw(110, 3, q=20), kfold_splits(FREE.unit, 3, seed=0)
+    model = null_model(Variant(), data.sample(Variant()), FREE, 9, seed=0)
+    every = data.fast(Variant(), splits=splits, held_out_model=model).validation
+    monkeypatch.setattr(validation, "MOST_TESTED", 19)
+    monkeypatch.setattr(nulls, "SINGLE_PRECISION_FROM", 0)
+    first = data.fast(Variant(), splits=splits, held_out_model=model).validation
+    np.testing.assert_allclose(first.null, every.null[:, :10], atol=1e-4)
+    np.testing.assert_array_equal(first.correlation, every.correlation)
+    assert np.isnan(first.p_value).tolist() == [False] * 10 + [True] * 10
 
 
 @shapes

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crossmode.core.association import nulls
+from crossmode.core.association import nulls, rearrangement
 from crossmode.core.association.algebra import largest_singular_value
 from crossmode.core.association.cca import Canonical
 from crossmode.core.association.pca import Principal
@@ -69,6 +69,18 @@ def test_the_sequential_null_matches_permuting_and_projecting_by_hand(p, n_confo
         np.testing.assert_allclose(found.null[:, step], np.linalg.svdvals(nulls)[:, 0])
         observed = np.linalg.norm(rest_y.T @ rest_z / (N - 1), 2)
         assert found.statistic[step] == pytest.approx(observed)
+
+
+@shapes
+@pytest.mark.parametrize("name", ["pls", "multiblock"])
+def test_holding_the_products_for_later_steps_leaves_the_nulls_as_they_are(monkeypatch, name, p):
+    data, variant = Slow.draw(p, 3, groups=2), VARIANTS[name]
+    clustered = Dependence.of(np.arange(N), [np.arange(N) // 24, np.arange(N) // 2])
+    model = null_model(variant, data.sample(variant), clustered, 20, seed=0)
+    anew = data.fast(variant, null_model=model, level=0.9).significance.null
+    monkeypatch.setattr(rearrangement, "FEWEST_ROWS_A_TERM", 0)
+    held = data.fast(variant, null_model=model, level=0.9).significance.null
+    np.testing.assert_allclose(held, anew, rtol=1e-8)
 
 
 @shapes

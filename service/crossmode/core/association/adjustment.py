@@ -90,7 +90,9 @@ class Adjustment:
 def _orthonormal_within(cells: Cells, basis: Floats) -> tuple[Floats, Floats]:
     """The basis, centred in each cell and rotated, and that rotation: 0 where nothing is left."""
     within = cells.centred(basis)
-    squares, axes = np.linalg.eigh(cells.counted(within).mT @ within)
+    rooted = cells.rooted(within)
+    squares, axes = np.linalg.eigh(rooted.mT @ rooted)
+    del rooted
     lengths = np.sqrt(np.where(squares > BETWEEN_CELLS_TOLERANCE, squares, 0))
     rotation = ratio(axes, lengths[..., None, :], 0)
     return within @ rotation, rotation

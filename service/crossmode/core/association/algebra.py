@@ -1,6 +1,7 @@
 """Linear algebra on matrices, or on stacks of them along leading axes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ RANK_TOLERANCE = 1e-13
 # What a projection leaves of a unit vector is rounding error below this length.
 PROJECTION_TOLERANCE = 1e-7
 LANCZOS_STEPS = 32
+FEWEST_FOR_ARPACK, ARPACK_TOLERANCE = 100, 1e-9
 # Between this size and its inverse, the square of a product stays within single precision's range.
 SINGLE_PRECISION_RANGE = 1e8
 
@@ -50,7 +52,14 @@ def extended(basis: Floats, columns: Floats) -> Floats:
 
 def eigenpairs(gram: Floats, count: int | None = None) -> tuple[Floats, Floats]:
     """Largest first: `count` of them, padded with zeros, or else those that are not zero."""
-    values, vectors = (each[..., ::-1][..., :count] for each in np.linalg.eigh(gram))
+    size = gram.shape[-1]
+    if count and are_few(count, size) and gram.any(axis=(-2, -1)).all():
+        pairs = [leading_pairs(each.dot, size, count) for each in gram.reshape(-1, size, size)]
+        values, vectors = (
+            np.reshape(each, gram.shape[:-2] + each[0].shape) for each in zip(*pairs, strict=True)
+        )
+    else:
+        values, vectors = (each[..., ::-1][..., :count] for each in np.linalg.eigh(gram))
     kept = values > RANK_TOLERANCE * np.maximum(values[..., :1], 0)
     if count is None:
         count = int(kept.sum(axis=-1).max())
@@ -61,6 +70,22 @@ def eigenpairs(gram: Floats, count: int | None = None) -> tuple[Floats, Floats]:
         return array[..., :count]
 
     return fitted(np.where(kept, values, 0)), fitted(vectors * kept[..., None, :])
+
+
+def are_few(count: int, size: int) -> bool:
+    """A few eigenvectors of a large matrix come sooner from Lanczos' method."""
+    return size >= max(FEWEST_FOR_ARPACK, 16 * count)
+
+
+def leading_pairs(
+    times: Callable[[Floats], Floats], size: int, count: int
+) -> tuple[Floats, Floats]:
+    """Of the symmetric matrix that `times` multiplies by. It must not be all zeros."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    matrix = LinearOperator((size, size), times, dtype=np.float64)
+    values, vectors = eigsh(matrix, count, tol=ARPACK_TOLERANCE, rng=generator(0, "Lanczos"))
+    return np.maximum(values[::-1], 0), vectors[:, ::-1]
 
 
 def singular_triplets(matrix: Floats, count: int | None) -> tuple[Floats, Floats, Floats]:

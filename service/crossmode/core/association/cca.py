@@ -24,7 +24,6 @@ from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
 from crossmode.core.association.variant import Anchored, Variant
 from crossmode.core.parallel import Work
-from crossmode.core.resampling import Draws
 from crossmode.core.statistics import ratio
 
 # Added to a Gram matrix, as a share of its diagonal, so that a resample may be rank-deficient.
@@ -51,14 +50,13 @@ class Canonical(Variant):
         return eigenpairs(training.T @ training)[1][:, : self.x_reduction]
 
     def y_whitener(self, relation: Relation) -> Floats:
-        y, cells, kept = relation.y, relation.adjustment.cells, slice(self.y_reduction)
+        y, kept = relation.adjustment.cells.rooted(relation.y), self.y_reduction
         if y.shape[-1] > y.shape[-2]:
-            roots = 1 if cells.counts is None else np.sqrt(cells.counts[..., None])
-            _, singular, axes = singular_triplets(y * roots, self.y_reduction)
+            _, singular, axes = singular_triplets(y, None)
             squares = np.square(singular)
         else:
-            squares, axes = eigenpairs(y.mT @ cells.counted(y))
-        return ratio(axes[..., kept], np.sqrt(squares[..., None, kept] + self.alpha_y), 0)
+            squares, axes = eigenpairs(y.mT @ y)
+        return ratio(axes[..., :kept], np.sqrt(squares[..., None, :kept] + self.alpha_y), 0)
 
     def regress(self, x: FactorRows, products: Floats) -> Floats:
         """(ZᵀZ + αI)⁻¹ products."""
@@ -97,7 +95,7 @@ class Canonical(Variant):
             rest = Rearrangement.of(
                 variates[:, index:], x, nuisance, model, variates[:, :index], x_axes[:index].T
             )
-            yield CanonicalStep.of(rest, model.draws, self.penalised)
+            yield CanonicalStep.of(rest, self.penalised)
             del rest
 
     def details(self, singular: Floats) -> dict[str, Floats]:
@@ -124,18 +122,16 @@ class CanonicalStep:
     # With an orthonormal design, which `shape` takes back to the variates.
     rearrangement: Rearrangement
     shape: Floats
-    draws: Draws
     penalised: bool
 
     @classmethod
-    def of(cls, rest: Rearrangement, draws: Draws, penalised: bool) -> Self:
+    def of(cls, rest: Rearrangement, penalised: bool) -> Self:
         basis, shape = np.linalg.qr(rest.design.astype(np.float64))
         observed = _statistic(rest.observed(), penalised).ravel()
         return cls(
             observed,
             replace(rest, design=basis.astype(rest.design.dtype, order="C")),
             shape.T,
-            draws,
             penalised,
         )
 
@@ -144,7 +140,7 @@ class CanonicalStep:
         return self.rearrangement.batch_size
 
     def null(self, span: slice) -> Floats:
-        crossed, lost, gains = self.rearrangement.products(self.draws.take(span))
+        crossed, lost, gains = self.rearrangement.products(span)
         # The projection leaves the variates with the Gram matrix I − lost lostᵀ. Undo that.
         axes, overlap, _ = np.linalg.svd(lost, full_matrices=False)
         stretch = 1 / np.sqrt(np.maximum(1 - overlap**2, PROJECTION_TOLERANCE)) - 1

@@ -1,32 +1,35 @@
 """Sign-flip tests of chosen directions among R's rows, which hold whatever the others contain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.association.algebra import extended, singular_triplets
 from crossmode.core.association.design import Design, written_out
+from crossmode.core.association.largest_root import NOISE_DRAWS, LargestRootStep, signal_axes
 from crossmode.core.association.nulls import NullModel, Step
-from crossmode.core.association.rearrangement import (
-    NOISE_DRAWS,
-    LargestRootStep,
-    Rearrangement,
-    signal_axes,
-)
+from crossmode.core.association.rearrangement import Rearrangement
 from crossmode.core.association.relation import Relation
+from crossmode.core.parallel import Work
 from crossmode.core.resampling import SignFlips
 from crossmode.core.statistics import ratio
 
 
-def rank_steps(relation: Relation, singular: Floats, model: NullModel) -> Iterator[Step]:
+def rank_steps(
+    relation: Relation, singular: Floats, model: NullModel, work: Work
+) -> Iterator[Step]:
     """Each singular value against the noise outside the stronger components."""
     axes = _signal_axes(relation, model)
     # Beside correlations, the remaining axes span all of the means, and with them the signal.
     restricted = bool(relation.layout.means.all())
+    held = None if restricted else _correlations(relation, model, axes).hold(work)
     for index, observed in enumerate(singular):
-        yield flip_step(relation, model, axes[:, index:], observed, restricted)
+        step = flip_step(relation, model, axes[:, index:], observed, restricted)
+        step.parts[-1] = step.parts[-1].using(held, np.eye(axes.shape[1])[:, index:])
+        yield step
+        del step
 
 
 def flip_step(
@@ -44,9 +47,13 @@ def flip_step(
         factor = relation.x.values[0]
         parts.append(Rearrangement.of(design, factor, removed, model, explained, mixing=mixing))
     if not relation.layout.means.all():
-        design = relation.weights[-1] @ directions
-        parts.append(Rearrangement.of(design, relation.x.values[-1], adjustment.nuisance, model))
-    return LargestRootStep(np.array([observed]), parts, model.draws)
+        parts.append(_correlations(relation, model, directions))
+    return LargestRootStep(np.array([observed]), parts)
+
+
+def _correlations(relation: Relation, model: NullModel, directions: Floats) -> Rearrangement:
+    design = relation.weights[-1] @ directions
+    return Rearrangement.of(design, relation.x.values[-1], relation.adjustment.nuisance, model)
 
 
 def _signal_axes(relation: Relation, model: NullModel) -> Floats:
@@ -57,8 +64,8 @@ def _signal_axes(relation: Relation, model: NullModel) -> Floats:
     turn = np.linalg.eigh(observed @ observed.T)[1]
     possible = possible @ turn
     flips = SignFlips.of(model.dependence, NOISE_DRAWS, model.seed + 1)
-    step = flip_step(relation, model, possible, 0, restricted=False)
-    axes: Floats = possible @ signal_axes(turn.T @ observed, step.parts, flips)
+    step = flip_step(relation, replace(model, draws=flips), possible, 0, restricted=False)
+    axes: Floats = possible @ signal_axes(turn.T @ observed, step.parts)
     return axes
 
 

@@ -1,6 +1,6 @@
 """PCA: the SVD of standardised X alone, tested by shuffling each column on its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -8,17 +8,16 @@ from typing import ClassVar
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.association.algebra import eigenpairs, singular_triplets
+from crossmode.core.association.algebra import are_few, eigenpairs, leading_pairs, singular_triplets
 from crossmode.core.association.factor import TileSource
 from crossmode.core.association.nulls import NullModel, Step
 from crossmode.core.association.relation import Modes, Relation
 from crossmode.core.association.sample import Cells
 from crossmode.core.association.shuffling import ShuffleStep
 from crossmode.core.association.variant import Anchored, Variant
-from crossmode.core.parallel import Work, generator
+from crossmode.core.parallel import Work
 from crossmode.core.statistics import ratio
 
-FEWEST_FOR_LANCZOS, LANCZOS_TOLERANCE = 100, 1e-9
 # From this many rows for each column, the Gram matrix stands in for the rows.
 TALL_FROM = 3
 
@@ -48,7 +47,7 @@ class Principal(Variant):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        yield ShuffleStep.of(modes.singular, relation.x.values[0], source, model, work)
+        yield ShuffleStep.of(modes.singular, relation.x.values[0], source, model, work.stage(0, 0))
 
     def anchored(self, relation: Relation, modes: Modes) -> Anchored:
         """Z_bᵀ Z_b U / s, which is U S in the sample itself."""
@@ -59,31 +58,16 @@ class Principal(Variant):
         return own.x.mT @ modes.x
 
 
-def _few(count: int | None, size: int) -> bool:
-    """A few axes of a large matrix come sooner from Lanczos' method."""
-    return count is not None and size >= max(FEWEST_FOR_LANCZOS, 16 * count)
-
-
 def _scaled_axes(rows: Floats, count: int | None) -> Floats:
     """(r, count): U S."""
-    if not _few(count, min(rows.shape)) or not rows.any():
-        _, singular, axes = singular_triplets(rows, count)
-        return axes * singular
-    return _lanczos_axes(lambda axis: (rows @ axis) @ rows, rows.shape[1], count)
+    if count and are_few(count, min(rows.shape)) and rows.any():
+        squares, axes = leading_pairs(lambda axis: (rows @ axis) @ rows, rows.shape[1], count)
+        return axes * np.sqrt(squares)
+    _, singular, axes = singular_triplets(rows, count)
+    return axes * singular
 
 
 def _gram_axes(gram: Floats, count: int | None) -> Floats:
     """The same from FᵀF, which takes one pass over tall rows, in place of two for each step."""
-    if not _few(count, len(gram)) or not gram.any():
-        squares, axes = eigenpairs(gram, count)
-        return axes * np.sqrt(squares)
-    return _lanczos_axes(gram.dot, len(gram), count)
-
-
-def _lanczos_axes(times_gram: Callable[[Floats], Floats], size: int, count: int | None) -> Floats:
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    gram = LinearOperator((size, size), times_gram, dtype=np.float64)
-    squares, axes = eigsh(gram, count, tol=LANCZOS_TOLERANCE, rng=generator(0, "Lanczos"))
-    scaled: Floats = (axes * np.sqrt(np.maximum(squares, 0)))[:, ::-1]
-    return scaled
+    squares, axes = eigenpairs(gram, count)
+    return axes * np.sqrt(squares)

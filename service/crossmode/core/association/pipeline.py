@@ -9,12 +9,13 @@ from crossmode.core.association.adjustment import Adjustment
 from crossmode.core.association.bootstrap import bootstrap, for_resampling
 from crossmode.core.association.factor import TileSource, thin_factor
 from crossmode.core.association.fit import Fit, Solution, describe
+from crossmode.core.association.fold import Outline
 from crossmode.core.association.nulls import NullModel
 from crossmode.core.association.sample import Sample
 from crossmode.core.association.significance import Significance, TestName, component_significance
 from crossmode.core.association.split_half import Halving
 from crossmode.core.association.stability import Bootstrap, BootstrapPlan
-from crossmode.core.association.validation import Outline, Validation, cross_validate
+from crossmode.core.association.validation import Validation, cross_validate
 from crossmode.core.association.variant import Variant
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import Dependence, Draws, Permutations, SignFlips

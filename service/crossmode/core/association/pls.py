@@ -53,7 +53,7 @@ class Discriminant(Variant):
     ) -> Iterator[Step]:
         """Correlations with indicators are weighted class means, and are tested as such."""
         means = replace(relation.layout, variable=np.full(len(relation.layout), MEAN))
-        return rank_steps(replace(relation, layout=means), modes.singular, model)
+        return rank_steps(replace(relation, layout=means), modes.singular, model, work)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,7 +91,7 @@ class Task(CellComparison):
     def steps(
         self, relation: Relation, modes: Modes, model: NullModel, source: TileSource, work: Work
     ) -> Iterator[Step]:
-        return rank_steps(relation, modes.singular, model)
+        return rank_steps(relation, modes.singular, model, work)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

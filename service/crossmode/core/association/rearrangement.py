@@ -5,7 +5,7 @@ p ≫ n, losing that part shrinks every null value by more than the null's whole
 column is given its length back, with length measured as F measures it within a family or subject.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,19 +15,18 @@ from crossmode.core.association.algebra import (
     PROJECTION_TOLERANCE,
     Reals,
     extended,
-    largest_singular_value,
     product,
     project_out,
 )
 from crossmode.core.association.factor import tile_width
-from crossmode.core.association.nulls import BATCH_CELLS, NullModel, design_batch_size
+from crossmode.core.association.nulls import BATCH_CELLS, NullModel, batch_size, design_batch_size
 from crossmode.core.association.sample import indicators
+from crossmode.core.parallel import Work
 from crossmode.core.resampling import Drawn, Draws, by_size
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import spans
 
-# How many null draws estimate the part of R Rᵀ that noise alone would give.
-NOISE_DRAWS = 64
+HELD_PRODUCT_CELLS, FEWEST_ROWS_A_TERM = 2**24, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,24 @@ class UnitGram:
 
 
 @dataclass(frozen=True, eq=False)
+class HeldProducts:
+    """Dᵀ F in every draw. It serves each step whose design is D times some `mixing`."""
+
+    values: Reals  # (draws, m, r)
+    # How many of N's columns F lacks here. A step's own N begins with them.
+    projected: int
+    mixing: Floats | None = None
+
+    def take(self, span: slice, lost: Floats, fit: Floats) -> Reals:
+        """With the rest of N projected out too, given Dᵀ N and Nᵀ F."""
+        values, later = self.values[span], slice(self.projected, None)
+        values = values if self.mixing is None else self.mixing.T.astype(values.dtype) @ values
+        return values - product(lost[..., later], fit[later].astype(values.dtype))
+
+
+@dataclass(frozen=True, eq=False)
 class Rearrangement:
+    draws: Draws
     # D is `design`, (n, w), times `mixing`, (w, m), where that is the cheaper way to hold it.
     design: Reals
     mixing: Floats | None
@@ -80,6 +96,9 @@ class Rearrangement:
     spent: Floats
     # (m, r): the part of R that lies between sites, and stays as it is.
     fixed: Floats | None
+    fit: Floats  # (c, r): Nᵀ F
+    # With these, `probes` lacks F.
+    held: HeldProducts | None = None
 
     @classmethod
     def of(
@@ -108,12 +127,14 @@ class Rearrangement:
             nuisance = extended(nuisance, explained)
         (n_rows, rank), precision = factor.shape, model.precision(design, factor)
         probes = np.empty((n_rows, rank + 2 * nuisance.shape[1]), precision)
-        for span in spans(rank, tile_width(n_rows)):
-            probes[:, span] = project_out(nuisance, factor[:, span])
+        fit = nuisance.T @ factor
+        for rows in spans(n_rows, tile_width(rank)):
+            probes[rows, :rank] = factor[rows] - nuisance[rows] @ fit
         metric = UnitGram.of(probes[:, :rank], model.dependence.unit)
         weighted = metric.times(nuisance)
         probes[:, rank:] = np.hstack([nuisance, weighted])
         return cls(
+            model.draws,
             design.astype(precision, order="C"),
             mixing,
             probes,
@@ -123,40 +144,70 @@ class Rearrangement:
             mixed(factor.T @ design).T,
             np.empty((rank, 0)) if spent is None else spent,
             fixed,
+            fit,
         )
+
+    def hold(self, work: Work) -> HeldProducts | None:
+        """Unless they would take much memory, or too few rows to save any time."""
+        (n_rows, m), count = self.design.shape, len(self.draws)
+        if count * self.crossed.size > HELD_PRODUCT_CELLS or n_rows < FEWEST_ROWS_A_TERM * m:
+            return None
+        batches = work.map(Rearrangement.bare_products, self, spans(count, self.batch_size))
+        return HeldProducts(np.concatenate(list(batches)), len(self.fit))
+
+    def using(self, held: HeldProducts | None, mixing: Floats | None = None) -> Self:
+        if held is None:
+            return self
+        probes = self.probes[:, len(self.spent) :].copy()
+        return replace(self, probes=probes, held=replace(held, mixing=mixing))
 
     @property
     def batch_size(self) -> int:
-        return design_batch_size(self.design.shape[1], len(self.crossed), self.probes)
+        beside = design_batch_size(self.design.shape[1], len(self.crossed), self.probes)
+        return batch_size(max(self.design.size, self.crossed.size)) if self.held else beside
 
     def observed(self) -> Floats:
         """(1, m, r)."""
         return self.completed(self.crossed[None].copy())
 
-    def relations(self, draws: Drawn) -> Reals:
-        """(draws, m, r), for signs or for orders."""
-        crossed, _, gains = self.products(draws)
-        return self.completed(np.multiply(crossed, gains.astype(crossed.dtype), order="C"))
+    def relations(self, span: slice) -> Reals:
+        """(draws, m, r), for any number of draws."""
+        found = []
+        for start in range(span.start, span.stop, self.batch_size):
+            crossed, _, gains = self.products(slice(start, min(start + self.batch_size, span.stop)))
+            found.append(np.multiply(crossed, gains.astype(crossed.dtype), order="C"))
+        return self.completed(np.concatenate(found) if len(found) > 1 else found[0])
 
-    def products(self, draws: Drawn) -> tuple[Reals, Floats, Floats]:
+    def bare_products(self, span: slice) -> Reals:
+        return self._probed(self._moved(self.draws.take(span)))[..., : len(self.spent)]
+
+    def products(self, span: slice) -> tuple[Reals, Floats, Floats]:
         """For each draw: Dᵀ F after the projection, Dᵀ N before it, and what restores lengths."""
-        flips, rank = draws.dtype.kind == "f", len(self.spent)
-        if flips:
-            moved = self.design[:, None] * draws.T.astype(self.design.dtype, order="C")[..., None]
-        else:
-            moved = self.design.take(draws.T, axis=0)
-        found = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
-        if self.mixing is not None:
-            found = self.mixing.T.astype(found.dtype) @ found
-            moved = moved if flips else moved @ self.mixing
-        whole = (
-            self.lengths if flips else self.metric.squared_lengths(moved.reshape(len(moved), -1))
-        )
-        whole = whole.reshape(-1, len(self.lengths))
-        lost, weighted = np.split(found[..., rank:].astype(np.float64), 2, axis=-1)
+        draws, whole = self.draws.take(span), self.lengths
+        moved = self._moved(draws)
+        crossed, rest = np.split(self._probed(moved), [-2 * len(self.fit)], axis=-1)
+        lost, weighted = np.split(rest.astype(np.float64), 2, axis=-1)
+        if draws.dtype.kind != "f":
+            moved = moved if self.mixing is None else moved @ self.mixing
+            whole = self.metric.squared_lengths(moved.reshape(len(moved), -1))
+            whole = whole.reshape(len(draws), -1)
         left = whole + (lost * (product(lost, self.nuisance_gram) - 2 * weighted)).sum(axis=-1)
         gains = np.sqrt(ratio(np.abs(whole), left * (left > PROJECTION_TOLERANCE * whole), 0))
-        return found[..., :rank], lost, gains[..., None]
+        return (
+            self.held.take(span, lost, self.fit) if self.held else crossed,
+            lost,
+            gains[..., None],
+        )
+
+    def _moved(self, draws: Drawn) -> Reals:
+        """(n, draws, w), for signs or for orders."""
+        if draws.dtype.kind != "f":
+            return self.design.take(draws.T, axis=0)
+        return self.design[:, None] * draws.T.astype(self.design.dtype, order="C")[..., None]
+
+    def _probed(self, moved: Reals) -> Reals:
+        found = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
+        return found if self.mixing is None else self.mixing.T.astype(found.dtype) @ found
 
     def completed(self, crossed: Reals) -> Reals:
         if self.fixed is not None:
@@ -165,51 +216,3 @@ class Rearrangement:
             spent = self.spent.astype(crossed.dtype)
             crossed -= product(product(crossed, spent), spent.T)
         return crossed
-
-
-@dataclass(frozen=True, eq=False)
-class LargestRootStep:
-    """Tests a value against the largest singular value of a rearranged R."""
-
-    observed: Floats
-    # One for each view of X. Their sum is R.
-    parts: list[Rearrangement]
-    draws: Draws
-
-    @classmethod
-    def of(cls, part: Rearrangement, draws: Draws) -> Self:
-        return cls(np.linalg.norm(part.observed(), ord=2, axis=(1, 2)), [part], draws)
-
-    @property
-    def batch_size(self) -> int:
-        return self.parts[-1].batch_size
-
-    def null(self, span: slice) -> Floats:
-        return largest_singular_value(_relations(self.parts, self.draws.take(span)))
-
-
-def signal_axes(observed: Floats, parts: list[Rearrangement], draws: Draws) -> Floats:
-    """Eigenvectors of R Rᵀ less its mean under the null, strongest first.
-
-    R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells, or
-    towards what the scores have in common, and leave part of a true component behind.
-    """
-    # R's columns lie in the span of D's rows, which may be far fewer than its columns.
-    rows = parts[-1].design
-    span = (
-        np.linalg.qr(rows.T.astype(np.float64))[0]
-        if len(observed) > len(rows)
-        else np.eye(len(observed))
-    )
-    observed, count = span.T @ observed, min(NOISE_DRAWS, len(draws))
-    signal = observed @ observed.T
-    for batch in spans(count, parts[-1].batch_size):
-        noise = span.T @ np.hstack(list(_relations(parts, draws.take(batch))))
-        signal -= noise @ noise.T / count
-    axes: Floats = span @ np.linalg.eigh(signal)[1][:, ::-1]
-    return axes
-
-
-def _relations(parts: list[Rearrangement], draws: Drawn) -> Reals:
-    first, *others = (part.relations(draws) for part in parts)
-    return sum(others, first)

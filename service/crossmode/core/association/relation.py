@@ -51,8 +51,6 @@ class Layout:
 
     def correlations(self, y: Floats, cells: Cells, scores: Floats) -> Floats:
         """(m, k): a score's r with each column of Y in its cell, and with each cell's indicator."""
-        if y.shape[-1] > self.variable.max(initial=-1) + 1:  # It is given as `terms`.
-            y = y.reshape(*y.shape[:-1], cells.count, -1).sum(axis=-2)
         found = np.zeros((*scores.shape[:-2], len(self), scores.shape[-1]))
         for design in self.designs(y, cells):
             blocks, terms = design.blocks, design.values

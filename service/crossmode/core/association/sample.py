@@ -67,6 +67,10 @@ class Cells:
     def counted(self, values: Floats) -> Floats:
         return values if self.counts is None else values * self.counts[..., None]
 
+    def rooted(self, values: Floats) -> Floats:
+        """Rows whose plain Gram matrix is the counted one."""
+        return values if self.counts is None else values * np.sqrt(self.counts)[..., None]
+
     def sums(self, values: Floats) -> Floats:
         """(…, cells, columns)."""
         return self._summing @ values

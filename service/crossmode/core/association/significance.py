@@ -36,8 +36,8 @@ def component_significance(
     if test != "sequential":
         return _run([ClassicalStep(fit, model.draws, test == "rotated")], model.draws, 1, work)
     model = model.held() if fit.variant.shares_draws else model
-    steps = fit.variant.steps(fit.relation, fit.modes, model, fit.source, work.stage(0, 0))
-    found = _run(steps, model.draws, FAR_ABOVE_LEVEL * level, work)
+    steps = fit.variant.steps(fit.relation, fit.modes, model, fit.source, work.stage(0, 0.3))
+    found = _run(steps, model.draws, FAR_ABOVE_LEVEL * level, work.stage(0.3, 1))
     return replace(found, p_value=fit.variant.familywise(found.p_value))
 
 

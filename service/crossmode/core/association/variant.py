@@ -11,8 +11,9 @@ from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.algebra import extended, singular_triplets
 from crossmode.core.association.design import Design, written_out
 from crossmode.core.association.factor import FactorRows, TileSource, signal_shares
+from crossmode.core.association.largest_root import LargestRootStep, signal_axes
 from crossmode.core.association.nulls import NullModel, Step
-from crossmode.core.association.rearrangement import LargestRootStep, Rearrangement, signal_axes
+from crossmode.core.association.rearrangement import Rearrangement
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.parallel import Work
@@ -96,11 +97,13 @@ class Variant:
         design, factor = written_out(relation.weights), relation.x.values[0]
         nuisance = relation.adjustment.nuisance
         whole = Rearrangement.of(design, factor, nuisance, model)
-        yield LargestRootStep.of(whole, model.draws)
+        held = whole.hold(work) if len(modes.singular) > 1 else None
+        whole = whole.using(held)
+        yield LargestRootStep.of(whole)
         # Only what lies within sites is rearranged, so only its components are used up.
         inside = replace(whole, fixed=None)
         observed = inside.observed()[0]
-        axes = signal_axes(observed, [inside], model.draws)
+        axes = signal_axes(observed, [inside])
         del whole, inside  # Each step holds a copy of F.
         saliences = observed.T @ axes
         if source.x.shape[1] > len(factor):
@@ -109,9 +112,11 @@ class Variant:
             scores = design @ axes[:, :index]
             spent = extended(saliences[:, :0], saliences[:, :index])
             rest = design - scores @ axes[:, :index].T
-            yield LargestRootStep.of(
-                Rearrangement.of(rest, factor, nuisance, model, scores, spent), model.draws
-            )
+            part = Rearrangement.of(rest, factor, nuisance, model, scores, spent)
+            if held:
+                part = part.using(held, np.eye(len(axes)) - axes[:, :index] @ axes[:, :index].T)
+            yield LargestRootStep.of(part)
+            del part
 
     def details(self, singular: Floats) -> dict[str, Floats]:
         """What else there is to say of each component, by name."""
