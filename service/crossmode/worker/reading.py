@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
-import numpy as np
-
 from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, UnavailableError
 from crossmode.execution.children import (
@@ -78,8 +76,6 @@ def _explained() -> Iterator[None]:
 
 
 def _read(store: Store, folder: Path, upload: Upload) -> Record:
-    # Once it has freed a block this large, glibc keeps smaller ones instead of faulting them anew.
-    np.empty(2**25 - 2**16, np.uint8)
     return read_into(folder, upload)
 
 

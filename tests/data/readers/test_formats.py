@@ -201,3 +201,12 @@ def test_a_json_key_may_first_appear_in_a_late_record():
 def test_json_by_column_is_refused_with_the_form_to_use():
     with pytest.raises(InvalidInputError, match='orient="records"'):
         read(pd.DataFrame(TABLE).to_json(), "t.json")
+
+
+def test_parquet_text_reads_alike_whether_it_is_distinct_or_repeats(tmp_path):
+    table = {
+        "id": [f"s{row}" if row % 900 else None for row in range(5000)],
+        "site": ["NYU", None, "Pitt", "NYU"] * 1250,
+    }
+    pq.write_table(pa.table(table), tmp_path / "t.parquet", row_group_size=999)
+    assert contents(read_file(tmp_path / "t.parquet")) == table

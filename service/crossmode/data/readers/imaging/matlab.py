@@ -97,10 +97,8 @@ def _place(start: bytes, size: int, flags: int, shape: tuple[int, ...]) -> int |
     # They come last, after a tag with their type and length, and are padded to eight bytes.
     n_bytes = math.prod(shape) * stored[1]
     place = 8 + size - n_bytes - -n_bytes % 8
-    fits = (
-        n_bytes and place > 8 and start[place - 8 : place] == struct.pack("=II", stored[0], n_bytes)
-    )
-    return place if fits else None
+    tag = struct.pack("=II", stored[0], n_bytes)
+    return place if n_bytes and place > 8 and start[place - 8 : place] == tag else None
 
 
 def _load(path: Path, names: list[str]) -> dict[str, Any]:

@@ -22,7 +22,10 @@ from crossmode.limits import Limits
 
 Outcome = TypeVar("Outcome")
 COPY_BYTES = 2**20
-THREADED_BYTES, HELD_BYTES, HELD_TAR_BYTES = 2**17, 2**24, 2**27
+# Threads pay for members from this size on.
+THREADED_BYTES = 2**17
+# The most that is held in memory: of one member, and of a tar's first members.
+HELD_BYTES, HELD_TAR_BYTES = 2**24, 2**26
 MAX_TAR_HEADER_BYTES = 2**16
 
 

@@ -18,7 +18,7 @@ from crossmode.data.readers.upload import Upload
 from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError
 
-BATCH_CELLS = 2**18
+BATCH_CELLS, SAMPLE_ROWS = 2**18, 4096
 TEXT = (pa.string(), pa.large_string())
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -76,13 +76,19 @@ def _put(table: TypedColumns, start: int, columns: list[pa.ChunkedArray]) -> Non
         if _fits_a_float(column):
             numeric[place] = column.to_numpy()
         elif getattr(column.type, "value_type", column.type) in TEXT:
-            coded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
-            cells = coded.dictionary.fill_null("").to_pylist()
-            table.put_text(place, cells, coded.indices.to_numpy())
+            table.put_text(place, *_coded(column.cast(pa.large_string()).fill_null("")))
         else:
             table.put_text(place, [*map(written, column.to_pylist())])
     if numeric:
         table.put_numbers([*numeric], np.array([*numeric.values()], np.float64))
+
+
+def _coded(text: pa.ChunkedArray) -> tuple[list[str], Indices | None]:
+    """The distinct cells and each row's place among them, unless they look too many to pay."""
+    if 2 * len(text[:SAMPLE_ROWS].unique()) > SAMPLE_ROWS:
+        return text.to_pylist(), None
+    coded = text.combine_chunks().dictionary_encode()
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
 
 def _fits_a_float(column: pa.ChunkedArray) -> bool:
