@@ -18,9 +18,12 @@ from benchmarks.speed.upload import floor_seconds, upload_bound, upload_seconds
 from crossmode.data.readers import read_dataset
 from crossmode.data.readers.options import ReadOptions
 from crossmode.data.readers.upload import File, Upload
+from crossmode.worker.reading import keep_freed_blocks
 
 
 def read(sample: Sample) -> Comparison:
+    # As the service does. The peer gains from it too.
+    keep_freed_blocks()
     companions = {role: File(path, path.name) for role, path in sample.companions.items()}
     upload = Upload(File(sample.path, sample.path.name), ReadOptions(**sample.options), companions)
     tracemalloc.start()

@@ -93,7 +93,7 @@ def test_requests_past_a_limit_or_onto_a_full_disk_are_refused_and_leave_nothing
     assert api.upload(table)
 
     # Now the file arrives whole, and its reader runs out of room for the values.
-    for child in process.children():
+    for child in process.children(recursive=True):
         child.rlimit(resource.RLIMIT_FSIZE, (3_000_000, unlimited))
     assert api.post("/v1/datasets", files={"file": ("x.csv", table)}).status_code == 507
     assert len(list((server.home / "datasets").iterdir())) == 1

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from crossmode.data.readers.imaging.contents import sort_members
-from crossmode.data.readers.imaging.members import COPY_BYTES, Member, check_members
-from crossmode.data.readers.sizes import check_expanded
+from crossmode.data.readers.imaging.members import COPY_BYTES, Member
+from crossmode.data.readers.sizes import check_expanded, check_members
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.platforms.fetching import Fetching

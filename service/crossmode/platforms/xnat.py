@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from crossmode.data.readers.imaging.members import check_members
 from crossmode.data.readers.imaging.paths import entities, matches
+from crossmode.data.readers.sizes import check_members
 from crossmode.data.readers.upload import File, Upload
 from crossmode.errors import InvalidInputError, listing
 from crossmode.platforms.fetching import Fetching, PlatformError

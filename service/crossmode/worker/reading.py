@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
+import numpy as np
+
 from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, UnavailableError
 from crossmode.execution.children import (
@@ -76,7 +78,13 @@ def _explained() -> Iterator[None]:
 
 
 def _read(store: Store, folder: Path, upload: Upload) -> Record:
+    keep_freed_blocks()
     return read_into(folder, upload)
+
+
+def keep_freed_blocks() -> None:
+    """Once it has freed a block this large, glibc keeps smaller ones and faults none anew."""
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _too_large(limit: Exception, setting: str) -> TooLargeError:

@@ -22,8 +22,6 @@ def read_dataset(upload: Upload) -> Dataset:
             f"'{name}' has {size:,} bytes, and the limit is {upload.limits.max_upload_bytes:,}. "
             "Compress it, or ask the operator to raise CROSSMODE_MAX_UPLOAD_BYTES."
         )
-    # Once it has freed a block this large, glibc keeps smaller ones instead of faulting them anew.
-    np.empty(2**25 - 2**16, np.uint8)
     with readable(name):
         dataset = format_of(upload.file).read(upload)
     if dataset.n_rows == 0:

@@ -97,8 +97,9 @@ def _place(start: bytes, size: int, flags: int, shape: tuple[int, ...]) -> int |
     # They come last, after a tag with their type and length, and are padded to eight bytes.
     n_bytes = math.prod(shape) * stored[1]
     place = 8 + size - n_bytes - -n_bytes % 8
-    tag = struct.pack("=II", stored[0], n_bytes)
-    return place if n_bytes and place > 8 and start[place - 8 : place] == tag else None
+    if not 0 < n_bytes < size:
+        return None
+    return place if start[place - 8 : place] == struct.pack("=II", stored[0], n_bytes) else None
 
 
 def _load(path: Path, names: list[str]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ MAX_TAR_HEADER_BYTES = 2**16
 class Member:
     name: str
     open: Callable[[], IO[bytes]]
-    size: int
+    size: int = 0
     # Where it lies already, if it does.
     path: Path | None = None
 
