@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossmode.core.association import nulls, validation
+from crossmode.core.association import fold, nulls, validation
 from crossmode.core.association.pipeline import null_model
 from crossmode.core.association.variant import Variant
 from crossmode.core.splits import kfold_splits, shuffle_splits
 from tests.support.association import correlations, residuals
-from tests.support.slow_association import EVERY, FREE, N, Slow, shapes, with_confounds
+from tests.support.slow_association import EVERY, FREE, VARIANTS, N, Slow, shapes, with_confounds
 
 
 def held_out_correlations(data, split):
@@ -47,6 +47,14 @@ def test_of_very_many_components_the_first_are_tested_as_they_would_be_among_all
     np.testing.assert_allclose(first.null, every.null[:, :10], atol=1e-4)
     np.testing.assert_array_equal(first.correlation, every.correlation)
     assert np.isnan(first.p_value).tolist() == [False] * 10 + [True] * 10
+
+
+def test_rounding_two_tall_views_leaves_the_held_out_correlations_as_they_are(monkeypatch):
+    data, splits = Slow.draw(20, 3, groups=2), kfold_splits(FREE.unit, 3, seed=0)
+    double = data.fast(VARIANTS["multiblock"], splits=splits).validation.correlation
+    monkeypatch.setattr(fold, "ROUNDED_FROM", 0)
+    single = data.fast(VARIANTS["multiblock"], splits=splits).validation.correlation
+    assert 0 < np.abs(single - double).max() < 1e-4
 
 
 @shapes

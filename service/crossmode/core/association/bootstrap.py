@@ -57,7 +57,8 @@ def for_resampling(fit: Fit, plan: BootstrapPlan) -> Fit:
 
 
 def _precision(fit: Fit, plan: BootstrapPlan) -> Precision:
-    large = math.prod(fit.source.x.shape) * len(plan.draws) >= SINGLE_PRECISION_FROM
+    # With few resamples, a large X gains in memory what it does not in time.
+    large = math.prod(fit.source.x.shape) * max(len(plan.draws), 64) >= SINGLE_PRECISION_FROM
     return product_precision(large, *fit.factor.values, fit.relation.y)
 
 

@@ -46,8 +46,8 @@ class Canonical(Variant):
     def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
         return min(q, p, free_rows, self.x_reduction or p, self.y_reduction or q)
 
-    def axes(self, training: Floats) -> Floats:
-        return eigenpairs(training.T @ training)[1][:, : self.x_reduction]
+    def axes(self, x: FactorRows) -> Floats:
+        return eigenpairs(x.gram)[1][..., : self.x_reduction]
 
     def y_whitener(self, relation: Relation) -> Floats:
         y, kept = relation.adjustment.cells.rooted(relation.y), self.y_reduction

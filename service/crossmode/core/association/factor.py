@@ -12,7 +12,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment, Scaler, View
-from crossmode.core.association.algebra import Precision, eigenpairs, product
+from crossmode.core.association.algebra import Precision, Reals, eigenpairs, product
 from crossmode.core.association.design import Design
 from crossmode.core.association.sample import Sample
 from crossmode.core.lazy import Lazy
@@ -101,21 +101,22 @@ def thin_factor(source: TileSource, work: Work) -> Factor:
     return Factor(values.reshape(len(source.views), source.x.shape[0], -1), ones, squares, sizes)
 
 
-def any_factor(source: TileSource, work: Work) -> Floats:
+def any_factor(source: TileSource, work: Work, tall_precision: Precision) -> Reals:
     """(views, n, r), for scores alone. Cholesky's factor is far cheaper than principal axes."""
     from scipy.linalg.lapack import dpstrf
 
     if source.is_tall:
-        return _whole(source, work)
+        return _whole(source, work, tall_precision)
     gram, _, sizes = _gram(source, work)
     lower, pivots, rank, _ = dpstrf(gram, lower=True)
     values: Floats = np.tril(lower)[np.argsort(pivots), : max(rank, 1)] * sizes
     return values.reshape(len(source.views), source.x.shape[0], -1)
 
 
-def _whole(source: TileSource, work: Work) -> Floats:
+def _whole(source: TileSource, work: Work, precision: Precision = np.float64) -> Reals:
     n_rows, n_columns = source.x.shape
-    values, tiles = np.empty((source.height, n_columns)), spans(n_columns, tile_width(n_rows))
+    values = np.empty((source.height, n_columns), precision)
+    tiles = spans(n_columns, tile_width(n_rows))
     for span, tile in zip(tiles, work.map(TileSource.standardised, source, tiles), strict=True):
         values[:, span] = tile
     return values.reshape(-1, n_rows, n_columns)

@@ -28,7 +28,7 @@ class Fit:
 
     @classmethod
     def of(cls, variant: Variant, sample: Sample, source: TileSource, factor: Factor) -> Self:
-        if (axes := variant.axes(factor.values[0])) is not None:
+        if (axes := variant.axes(FactorRows(factor.values))) is not None:
             factor = factor.onto(axes)
         layout = variant.layout(sample.cells, sample.y.shape[1])
         relation = variant.relate(FactorRows(factor.values), sample.y, source.adjustment, layout)

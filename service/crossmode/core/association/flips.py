@@ -10,7 +10,7 @@ from crossmode.core.association.algebra import extended, singular_triplets
 from crossmode.core.association.design import Design, written_out
 from crossmode.core.association.largest_root import NOISE_DRAWS, LargestRootStep, signal_axes
 from crossmode.core.association.nulls import NullModel, Step
-from crossmode.core.association.rearrangement import Rearrangement
+from crossmode.core.association.rearrangement import HeldProducts, Rearrangement
 from crossmode.core.association.relation import Relation
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import SignFlips
@@ -26,29 +26,38 @@ def rank_steps(
     restricted = bool(relation.layout.means.all())
     held = None if restricted else _correlations(relation, model, axes).hold(work)
     for index, observed in enumerate(singular):
-        step = flip_step(relation, model, axes[:, index:], observed, restricted)
-        step.parts[-1] = step.parts[-1].using(held, np.eye(axes.shape[1])[:, index:])
-        yield step
-        del step
+        rest = held and replace(held, mixing=np.eye(axes.shape[1])[:, index:])
+        yield flip_step(relation, model, axes[:, index:], observed, restricted, rest)
 
 
 def flip_step(
-    relation: Relation, model: NullModel, directions: Floats, observed: float, restricted: bool
+    relation: Relation,
+    model: NullModel,
+    directions: Floats,
+    observed: float,
+    restricted: bool,
+    held: HeldProducts | None = None,
 ) -> LargestRootStep:
     """Flip X's residuals: from all but the tested effects if `restricted`, else from every cell."""
-    adjustment, parts = relation.adjustment, []
-    if relation.layout.means.any():
-        means = relation.weights[0]
-        design, mixing = adjustment.transposed(means.values, within=False), directions[means.place]
-        tested = extended(adjustment.nuisance[:, :0], design @ mixing)
-        effects = extended(adjustment.nuisance, means.values)
-        removed = extended(tested, effects)[:, tested.shape[1] :]
-        explained = None if restricted else tested
-        factor = relation.x.values[0]
-        parts.append(Rearrangement.of(design, factor, removed, model, explained, mixing=mixing))
+    parts = []
     if not relation.layout.means.all():
-        parts.append(_correlations(relation, model, directions))
+        parts.append(_correlations(relation, model, directions).using(held))
+    if relation.layout.means.any():
+        parts.append(_means(relation, model, directions, restricted))
     return LargestRootStep(np.array([observed]), parts)
+
+
+def _means(
+    relation: Relation, model: NullModel, directions: Floats, restricted: bool
+) -> Rearrangement:
+    adjustment, means = relation.adjustment, relation.weights[0]
+    design, mixing = adjustment.transposed(means.values, within=False), directions[means.place]
+    basis, shape = np.linalg.qr(design)
+    tested = basis @ extended(shape[:, :0], shape @ mixing)
+    effects = extended(adjustment.nuisance, means.values)
+    removed = extended(tested, effects)[:, tested.shape[1] :]
+    explained = None if restricted else tested
+    return Rearrangement.of(design, relation.x.values[0], removed, model, explained, mixing=mixing)
 
 
 def _correlations(relation: Relation, model: NullModel, directions: Floats) -> Rearrangement:
@@ -71,9 +80,9 @@ def _signal_axes(relation: Relation, model: NullModel) -> Floats:
 
 def _design_range(design: Design) -> Floats:
     """An orthonormal basis of where R's columns can lie, whatever the units of R's rows."""
-    whole = written_out([design])
-    lengths = np.linalg.norm(whole, axis=0)
-    vectors = singular_triplets(ratio(whole, lengths, 0), None)[2]
+    shape = np.linalg.qr(written_out([design]), mode="r")
+    lengths = np.linalg.norm(shape, axis=0)
+    vectors = singular_triplets(ratio(shape, lengths, 0), None)[2]
     basis: Floats = np.linalg.qr(vectors * lengths[:, None])[0]
     return basis
 

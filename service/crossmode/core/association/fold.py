@@ -7,6 +7,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats
 from crossmode.core.association.adjustment import Adjustment
+from crossmode.core.association.algebra import Precision, product, product_precision
 from crossmode.core.association.factor import FactorRows, TileSource, any_factor
 from crossmode.core.association.fit import Fit
 from crossmode.core.association.nulls import NullModel
@@ -20,6 +21,9 @@ from crossmode.core.splits import Split
 from crossmode.core.standardise import CONSTANT_TOLERANCE
 from crossmode.core.tiles import TiledMatrix
 
+# From this many cells, two views of tall X are held in single precision, for want of memory.
+ROUNDED_FROM = 2**23
+
 
 @dataclass(frozen=True, eq=False)
 class Outline:
@@ -31,6 +35,7 @@ class Outline:
     layout: Layout
     count: int
     batch_size: int
+    precision: Precision  # in which tall X is held
     # (n, q): Y free of the cells and confounds, which is what a draw rearranges.
     residual_y: Floats
 
@@ -39,7 +44,9 @@ class Outline:
         sample, relation, layout = fit.sample, fit.relation, fit.relation.layout
         y = sample.cells.centred(relation.y_scaler.residual(sample.y, relation.adjustment.basis))
         count = len(fit.modes.singular)
-        return cls(fit.variant, sample, fit.source.x, layout, count, fit.batch_size, y)
+        values = fit.factor.values
+        precision = product_precision(len(values) > 1 and values.size >= ROUNDED_FROM, *values)
+        return cls(fit.variant, sample, fit.source.x, layout, count, fit.batch_size, precision, y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +77,13 @@ class Fold:
         adjustment = Adjustment.fit(training)
         x = fit.x.select(rows=np.concatenate([split.train, split.test]))
         source = TileSource(x, variant.views, adjustment, test)
-        values = any_factor(source, work)
-        if (axes := variant.axes(values[0, :n_train])) is not None:
+        values = any_factor(source, work, fit.precision)
+        if (axes := variant.axes(FactorRows(values[:, :n_train]))) is not None:
             values = values @ axes
         test_x, fitting, basis = values[:1, n_train:].copy(), None, adjustment.basis
         if layout.means.any() and basis.size:
             fitting = np.linalg.solve(basis.T @ basis, basis.T).astype(np.float64)
-            test_x -= source.test_basis @ (fitting @ values[0, :n_train])
+            test_x -= source.test_basis @ product(fitting, values[0, :n_train])
         blocks = Cells.single(len(split.test))
         if model and variant.flips and (site := model.dependence.site) is not None:
             # Flips would break up the differences between sites, which permutations keep.

@@ -38,10 +38,12 @@ def signal_axes(observed: Floats, parts: list[Rearrangement]) -> Floats:
     R's own singular vectors would not do: when p ≫ n they lean towards the noisiest cells, or
     towards what the scores have in common, and leave part of a true component behind.
     """
-    last, m = parts[-1], len(observed)
+    first, m = parts[0], len(observed)
     # R's columns lie in the span of D's rows, which may be far fewer than m.
-    basis = np.linalg.qr(last.design.T.astype(np.float64))[0] if m > len(last.design) else np.eye(m)
-    observed, count = basis.T @ observed, min(NOISE_DRAWS, len(last.draws))
+    basis = (
+        np.linalg.qr(first.design.T.astype(np.float64))[0] if m > len(first.design) else np.eye(m)
+    )
+    observed, count = basis.T @ observed, min(NOISE_DRAWS, len(first.draws))
     signal = observed @ observed.T
     for span in spans(count, max(part.batch_size for part in parts)):
         noise = basis.T @ np.hstack(list(_relations(parts, span)))

@@ -99,7 +99,7 @@ def associate(
     described, solution = describe(fit, len(passed), work.stage(0.25, 0.3))
     resampled = validation = reliability = None
     if halves := inference.halves:
-        halving = Halving(variant, sample, factor, x.shape[1], len(passed))
+        halving = Halving(variant, sample, source.adjustment, factor, x.shape[1], len(passed))
         reliability = np.array(
             list(work.stage(0.3, 0.35).map(Halving.reliability, halving, halves))
         )

@@ -155,11 +155,11 @@ class Rearrangement:
         batches = work.map(Rearrangement.bare_products, self, spans(count, self.batch_size))
         return HeldProducts(np.concatenate(list(batches)), len(self.fit))
 
-    def using(self, held: HeldProducts | None, mixing: Floats | None = None) -> Self:
+    def using(self, held: HeldProducts | None) -> Self:
         if held is None:
             return self
         probes = self.probes[:, len(self.spent) :].copy()
-        return replace(self, probes=probes, held=replace(held, mixing=mixing))
+        return replace(self, probes=probes, held=held)
 
     @property
     def batch_size(self) -> int:
@@ -206,7 +206,7 @@ class Rearrangement:
         return self.design[:, None] * draws.T.astype(self.design.dtype, order="C")[..., None]
 
     def _probed(self, moved: Reals) -> Reals:
-        found = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
+        found: Reals = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
         return found if self.mixing is None else self.mixing.T.astype(found.dtype) @ found
 
     def completed(self, crossed: Reals) -> Reals:

@@ -4,13 +4,13 @@ Each half is centred, adjusted and reduced on its own. X keeps the scales of the
 that the factor serves both halves and p does not enter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.association.adjustment import Adjustment
-from crossmode.core.association.factor import Factor, FactorRows
+from crossmode.core.association.factor import Factor, ResampledRows
 from crossmode.core.association.sample import Sample
 from crossmode.core.association.variant import Variant
 from crossmode.core.splits import Split
@@ -21,6 +21,7 @@ from crossmode.core.statistics import paired_correlation, ratio
 class Halving:
     variant: Variant
     sample: Sample
+    adjustment: Adjustment
     factor: Factor
     n_columns: int
     count: int
@@ -40,16 +41,15 @@ class Halving:
         return np.minimum(np.abs([x_r, y_r]), 1)
 
     def _saliences(self, rows: Indices) -> tuple[Floats, Floats]:
-        variant, half = self.variant, self.sample.take(rows)
-        adjustment = Adjustment.fit(half)
-        values = np.stack(
-            [
-                adjustment.residual(layer[rows], view.within)
-                for layer, view in zip(self.factor.values, variant.views, strict=True)
-            ]
-        )
-        axes = variant.axes(values[0])
-        x = FactorRows(values if axes is None else values @ axes)
-        layout = variant.layout(half.cells, half.y.shape[1])
-        modes = variant.decompose(variant.relate(x, half.y, adjustment, layout), self.count)
-        return modes.x if axes is None else axes @ modes.x, modes.y
+        """A half is a resample that counts each of its rows once."""
+        variant, sample = self.variant, self.sample
+        counts = np.bincount(rows, minlength=len(sample.y))[None].astype(np.float64)
+        x = ResampledRows(self.factor.values, self.adjustment.resampled(counts), variant.views)
+        axes = variant.axes(x)
+        if axes is not None and axes.shape[-1] < axes.shape[-2]:
+            x = replace(x, values=x.values @ axes)
+        else:
+            axes = None  # To keep them all would only turn a copy of the factor.
+        layout = variant.layout(sample.cells, sample.y.shape[1])
+        modes = variant.decompose(variant.relate(x, sample.y, x.adjustment, layout), self.count)
+        return (modes.x if axes is None else axes @ modes.x)[0], modes.y[0]

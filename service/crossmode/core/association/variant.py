@@ -59,7 +59,7 @@ class Variant:
         """The categories whose sizes bootstraps and splits keep."""
         return sample.cells.codes
 
-    def axes(self, training: Floats) -> Floats | None:
+    def axes(self, x: FactorRows) -> Floats | None:
         """The principal axes of the factor to keep, if X is reduced."""
         return None
 
@@ -114,7 +114,8 @@ class Variant:
             rest = design - scores @ axes[:, :index].T
             part = Rearrangement.of(rest, factor, nuisance, model, scores, spent)
             if held:
-                part = part.using(held, np.eye(len(axes)) - axes[:, :index] @ axes[:, :index].T)
+                mixing = np.eye(len(axes)) - axes[:, :index] @ axes[:, :index].T
+                part = part.using(replace(held, mixing=mixing))
             yield LargestRootStep.of(part)
             del part
 
