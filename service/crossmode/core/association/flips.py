@@ -80,7 +80,7 @@ def _signal_axes(relation: Relation, model: NullModel) -> Floats:
 
 def _design_range(design: Design) -> Floats:
     """An orthonormal basis of where R's columns can lie, whatever the units of R's rows."""
-    shape = np.linalg.qr(written_out([design]), mode="r")
+    shape = np.asarray(np.linalg.qr(written_out([design]), mode="r"))
     lengths = np.linalg.norm(shape, axis=0)
     vectors = singular_triplets(ratio(shape, lengths, 0), None)[2]
     basis: Floats = np.linalg.qr(vectors * lengths[:, None])[0]

@@ -88,8 +88,8 @@ def associate(
     fit = Fit.of(variant, sample, source, factor) if factor.values.any() else None
     if fit is None or not fit.modes.singular.any():
         raise NothingToDecomposeError
-    # Halves reduce X for themselves. Otherwise a factor that has been reduced is let go.
-    factor = factor if inference.halves else fit.factor
+    if not inference.halves or fit.factor.values.shape == factor.values.shape:
+        factor = fit.factor  # The unreduced one is needed only by halves, which reduce it anew.
     significance = None
     if model := inference.null_model:
         significance = component_significance(

@@ -207,7 +207,9 @@ class Rearrangement:
 
     def _probed(self, moved: Reals) -> Reals:
         found: Reals = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
-        return found if self.mixing is None else self.mixing.T.astype(found.dtype) @ found
+        if self.mixing is not None:
+            found = self.mixing.T.astype(found.dtype) @ found
+        return found
 
     def completed(self, crossed: Reals) -> Reals:
         if self.fixed is not None:
