@@ -149,3 +149,14 @@ def test_sparse_y_weights_settle_even_if_x_has_one_variable(y_penalty):
     net = ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-12).fit(y, z[:, 0])
     modes = fit(z, y, True, [Penalties(0.5, y_penalty)])
     assert modes.y_weights[:, 0] == pytest.approx(unit(net.coef_), abs=1e-5)
+
+
+def test_a_followed_mode_does_not_leap_to_another_of_like_strength():
+    rng = np.random.default_rng(0)
+    latent = rng.normal(size=(150, 2))
+    x = rng.normal(size=(150, 400)) + latent @ rng.normal(scale=0.3, size=(2, 400))
+    y = rng.normal(size=(150, 4)) + 1.5 * latent.repeat(2, axis=1)
+    (mode,) = fit(standardise(x), standardise(y), True, [Penalties(0.15, 0.3)]).modes
+    for rows in rng.integers(150, size=(12, 150)):
+        coupling = Coupling.of(standardise(x[rows]), standardise(y[rows]), Folds.whole(150), True)
+        assert followed_modes(coupling, [mode], 0.01)[1].ravel() @ mode.v > 0.9

@@ -68,8 +68,8 @@ class SparseTraining:
         y_scaler, y = Scaler.fit_apply(sample.y, adjustment, view)
         terms = study.variant.layout(sample.cells, y.shape[1]).terms(y, sample.cells)
         unit = 1.0
-        if not exact and z.shape[1] > len(z):
-            # In the form that the solver works in, a wide Z is held only once.
+        if not exact:
+            # In the form that the solver works in, Z is held only once.
             table = Table(z, Folds.whole(len(z)), rough=True)
             z, unit = table.columns.T, table.unit
         return cls(study, rows, adjustment, x_scaler, y_scaler, z, y, terms, exact, unit)

@@ -26,8 +26,8 @@ from crossmode.core.association.tile_replicates import fisher_z
 from crossmode.core.parallel import Work
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.modes import Coupling, SparseModes, default_ridge, followed_modes
-from crossmode.core.sparse.resampled import TALL, ResampledTable, Rescaled
-from crossmode.core.sparse.table import Table, rough_precision
+from crossmode.core.sparse.resampled import ResampledTable, Rescaled
+from crossmode.core.sparse.table import TALL, Table, rough_precision
 from crossmode.core.sparse.weights import times
 from crossmode.core.standardise import centred, spread
 from crossmode.core.statistics import ratio
@@ -103,7 +103,8 @@ class SparseResampler:
     def batch_size(self) -> int:
         (p, n), q = self.x.columns.shape, self.y.n_variables
         vectors = q + self.adjustment.nuisance.shape[1] + len(self.modes.modes)
-        cells = vectors * (p + 4 * (n + q)) + p * p * (n >= TALL * p)
+        # Arrays by row are more, and in double precision.
+        cells = vectors * (p + 8 * (n + q)) + p * p * (n >= TALL * p)
         cached = CACHED_CELLS // cells // ROUND_BATCH * ROUND_BATCH
         return cached or min(ROUND_BATCH, MOST_CELLS // cells + 1)
 

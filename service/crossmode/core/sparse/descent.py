@@ -57,7 +57,9 @@ class Descent:
         diagonal = self.table.diagonal[working][:, None].astype(precision)
         metric, target = self.table.within(working), aimed(directions, self.cross)
         product, age, settled = metric(values), np.zeros_like(self.threshold), False
-        ahead, product_ahead, tiny = values, product, np.finfo(precision).tiny
+        ahead, product_ahead = values, product
+        # A fold that has settled moves by rounding errors, which must not steer its later steps.
+        slight = np.square(1e-4 * self.tolerance * self.threshold) + np.finfo(precision).tiny
         for count in range(most):
             stiffness = curvature * diagonal
             free = ahead + (target - product_ahead) / stiffness
@@ -68,9 +70,9 @@ class Descent:
             values, product = new, product + gained
             step, bend = values - ahead, product - product_ahead
             push = stiffness * step
-            seen = CURVATURE_MARGIN * inner(step, bend) / (inner(step, push) + tiny)
+            seen = (CURVATURE_MARGIN * inner(step, bend) + slight) / (inner(step, push) + slight)
             curvature = np.maximum(curvature * np.maximum(seen, CURVATURE_DECAY), LEAST_CURVATURE)
-            age = (age + 1) * (inner(push, moved) >= 0)
+            age = (age + 1) * (inner(push, moved) >= -slight)
             momentum = age / (age + 1)
             ahead, product_ahead = values + momentum * moved, product + momentum * gained
             if values.shape[1] == 1 or count % STEPS_PER_CHECK == 0:
@@ -135,10 +137,11 @@ def turned(directions: Floats, values: Floats, cross: Floats) -> Floats:
     if directions.shape[1] == cross.shape[1]:
         return directions
     covariance = times(values, cross.mT).astype(np.float64)
+    if directions.shape[1] == 1:
+        covariance += TINY * directions
+        return covariance / np.sqrt(inner(covariance, covariance))
     # A trace of the old directions settles those that the weights leave free.
     covariance += (1e-8 * np.sqrt(inner(covariance, covariance)) + TINY) * directions
-    if directions.shape[1] == 1:
-        return covariance / np.sqrt(inner(covariance, covariance))
     left, _, right = np.linalg.svd(covariance, full_matrices=False)
     nearest: Floats = left @ right
     return nearest

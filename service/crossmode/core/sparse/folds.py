@@ -20,7 +20,7 @@ class Folds:
 
     train: Floats  # (folds, 1, n): 1 / √(training rows − 1) on training rows, else 0
     basis: Floats  # (folds, c, n): intercept and confounds, orthonormal once times `train`
-    fitting: Floats  # (folds, n, c): rows times this give the effects of `basis`
+    fitting: Floats  # (folds, n, c): rows times this give their effects on `basis`
     tests: Sequence[Indices]
 
     @classmethod
@@ -51,13 +51,9 @@ class Folds:
         none = [np.empty(0, dtype=np.intp)] * len(counts)
         return cls(train, np.ascontiguousarray(nuisance.mT), nuisance * counts[..., None], none)
 
-    def effects(self, values: Floats) -> Floats:
-        """(…, k, n) gives (folds, k, c)."""
-        return values @ self.fitting
-
     def training(self, values: Floats) -> Floats:
         """Residuals, scaled so that their products are covariances over the training rows."""
-        residuals = times(self.effects(values), self.basis)
+        residuals = times(values @ self.fitting, self.basis)
         np.subtract(values, residuals, out=residuals)
         residuals *= self.train
         return residuals

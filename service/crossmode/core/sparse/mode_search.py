@@ -12,7 +12,7 @@ from crossmode.core.sparse.descent import Point
 from crossmode.core.sparse.modes import Coupling, Penalties
 from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso
 from crossmode.core.sparse.table import Table
-from crossmode.core.sparse.tuning import FINE, PENALTIES, RANK_GAIN, Patience, best_on_path
+from crossmode.core.sparse.tuning import PENALTIES, RANK_GAIN, Patience, best_on_path
 from crossmode.core.sparse.weights import Weights, inner
 from crossmode.core.statistics import ratio
 
@@ -21,14 +21,14 @@ X_PENALTIES: Sequence[float] = (*PENALTIES[:6], *PENALTIES[6:21:2])
 Y_PENALTIES: Sequence[float] = (0.8, 0.6, 0.4, 0.25, 0.1)
 # A weak, widespread mode shows only late, so nothing but a saturated model ends a path.
 FOR_ASSOCIATION = Patience(steps=len(X_PENALTIES), least_gain=0.01, slack=0.005)
-FOR_PREDICTION = replace(FINE, steps=len(X_PENALTIES))
+FOR_PREDICTION = replace(FOR_ASSOCIATION, slack=0)
 
 
 def tune_association(
     coupling: Coupling, x_penalty: float | None = None, y_penalty: float | None = None
 ) -> Iterator[Penalties]:
     """Each mode's penalties, by the held-out correlation of its scores: X's first, then Y's."""
-    while not coupling.exhausted:
+    while not coupling.exhausted.all():
         x_choice, solution = _best_x(
             coupling, x_penalty, partial(_discord, coupling), FOR_ASSOCIATION
         )
@@ -46,7 +46,7 @@ def tune_prediction(
     """
     readout = _Readout.of(coupling)
     chosen: list[Penalties] = []
-    while len(chosen) != rank and not coupling.exhausted:
+    while len(chosen) != rank and not coupling.exhausted.all():
         choice, solution = _best_x(coupling, penalty, readout.error_with, FOR_PREDICTION)
         before, readout = readout.error, readout.extended(solution.weights)
         if rank is None and readout.error > before * (1 - RANK_GAIN):
@@ -65,7 +65,7 @@ def _best_x(
     solutions = []
 
     def trials() -> Iterator[tuple[float, bool]]:
-        for solution in lasso.path(1, X_PENALTIES, ROUGH_TOLERANCE):
+        for solution in lasso.path(1, X_PENALTIES):
             solutions.append(Point(solution.weights, solution.directions))
             yield error(solution), coupling.x.is_saturated(solution.weights)
 
@@ -78,7 +78,7 @@ def _best_y(coupling: Coupling, given: float | None, solution: Point) -> tuple[f
     if given == 0 or coupling.y.n_variables == 1:
         return 0.0, dense_v
     penalties = Y_PENALTIES if given is None else [given]
-    path = Lasso(coupling.y, u @ coupling.cross.mT).path(1, penalties, ROUGH_TOLERANCE)
+    path = Lasso(coupling.y, u @ coupling.cross.mT).path(1, penalties)
     options = [step.weights.dense(coupling.y.n_variables) for step in path]
     if given is None:
         penalties, options = [*penalties, 0.0], [*options, dense_v]

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from crossmode.core.arrays import Floats
+from crossmode.core.arrays import Floats, Mask
 from crossmode.core.sparse.descent import MOST_STEPS, Point, Turn, shrunk
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.solver import FINAL_TOLERANCE, ROUGH_TOLERANCE, Lasso
@@ -22,8 +22,12 @@ from crossmode.core.statistics import ratio
 
 # What is left of the covariance below this share of its size is rounding error.
 EXHAUSTED = 1e-9
+# So, in single precision, is this share of each target's own.
+ROUGHLY_EXHAUSTED = 1e-5
 # However light the penalty, `follow` eases its tolerance no more than this.
 MOST_EASING = 30
+# Its first step assumes this many times the curvature along the starting weights.
+CAUTION = 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Coupling:
     y_metric: Floats  # (folds, q, q)
     whitener: Floats  # the inverse root of `y_metric`
     y_test: Floats  # (folds, q, test rows), less the earlier modes
-    floor: Floats
+    floor: Floats  # of each target's covariances
 
     @classmethod
     def of(
@@ -79,11 +83,15 @@ class Coupling:
             variances, axes = np.linalg.eigh(metric)
             whitener = axes / np.sqrt(variances[:, None]) @ axes.mT
         cross = x.cross(targets)
-        return cls(x, y, cross, metric, whitener, y_test, EXHAUSTED * top(cross))
+        floor = EXHAUSTED * top(cross)
+        if x.precision == np.float32:
+            floor = np.maximum(floor, ROUGHLY_EXHAUSTED * top(cross, axis=2))
+        return cls(x, y, cross, metric, whitener, y_test, floor)
 
     @property
-    def exhausted(self) -> bool:
-        return bool((top(self.cross) <= self.floor).all())
+    def exhausted(self) -> Mask:
+        """For each fold, whether no covariance is left."""
+        return np.asarray((top(self.cross, axis=2) <= self.floor).all(axis=(1, 2)))
 
     def dense_y(self) -> Lasso:
         """With no penalty on v, a mode is a rank-one regression of the whitened Y."""
@@ -171,10 +179,10 @@ class Coupling:
 
 
 def _best_multiple(lasso: Lasso, u: Floats, directions: Floats, threshold: Floats) -> Point:
-    """The curvature along u comes too, without which the first step would overshoot."""
+    """The curvature comes too, since a first step that overshoots can land in another mode."""
     gain = shrunk(inner(u, times(directions, lasso.cross)), threshold * np.abs(u[0]).sum())
     bend = inner(u, lasso.table.metric(Weights.of(u)))
-    curvature = np.maximum(ratio(bend, inner(u, u * lasso.table.diagonal), undefined=0), 1)
+    curvature = CAUTION * ratio(bend, inner(u, u * lasso.table.diagonal), undefined=1)
     weights = Weights.of(ratio(gain, bend, undefined=0) * u)
     return Point(weights, directions, curvature.astype(lasso.cross.dtype))
 
@@ -198,7 +206,7 @@ def growing_modes(
     )
     yield found
     for penalties in wanted:
-        if coupling.exhausted:
+        if coupling.exhausted.all():
             return
         mode = coupling.mode(penalties, tolerance)
         found = SparseModes(
@@ -225,10 +233,10 @@ def followed_modes(
     for mode in modes:
         if pairs:
             coupling = coupling.deflated(*pairs[-1])
-        left = top(coupling.cross) > coupling.floor
-        coupling.cross[~left.ravel()] = 0
+        exhausted = coupling.exhausted
+        coupling.cross[exhausted] = 0
         u, v = coupling.follow(mode, tolerance)
-        pairs.append((_unit_length(u), _unit_length(v) * left))
+        pairs.append((_unit_length(u), _unit_length(v) * ~exhausted[:, None, None]))
     u, v = (np.concatenate(side, axis=1) for side in zip(*pairs, strict=True))
     return u, v
 

@@ -9,9 +9,9 @@ from crossmode.core.arrays import Floats, Indices
 from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.table import Columns, Table
 from crossmode.core.sparse.weights import gather, times
+from crossmode.core.tiles import spans
 
-# From so many rows a variable, a resample's Gram matrix costs less than products with its rows.
-TALL = 4
+TILE_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,13 @@ class Rescaled(Columns):
         train, effects = folds.train[fold, 0], self.values @ folds.fitting[fold].astype(precision)
         gram = np.zeros((len(effects), len(effects)), precision)
         for members, scales in zip(self.membership, self.scales[fold], strict=True):
-            rows = np.flatnonzero(members * train)
-            drawn = self.values.take(rows, axis=1)
-            drawn -= np.dot(effects, folds.basis[fold][:, rows].astype(precision))
-            drawn *= train[rows].astype(precision)
-            gram += drawn @ drawn.T * np.outer(scales, scales)
+            present = np.flatnonzero(members * train)
+            for span in spans(len(present), TILE_ROWS):
+                rows = present[span]
+                drawn = self.values.take(rows, axis=1)
+                drawn -= np.dot(effects, folds.basis[fold][:, rows].astype(precision))
+                drawn *= train[rows].astype(precision)
+                gram += drawn @ drawn.T * np.outer(scales, scales)
         return gram
 
 
@@ -66,16 +68,13 @@ class ResampledTable(Table):
         self.precision = columns.values.dtype.type
         scales = (columns.scales / self.unit).astype(self.precision)
         self.adjusted = self.rescaled = replace(columns, scales=scales)
-        self.tall = self.n_rows >= TALL * self.n_variables
 
     @Lazy
     def grams(self) -> Floats | None:
         folds = range(len(self.folds.train))
         return np.stack([self.rescaled.gram(fold) for fold in folds]) if self.tall else None
 
-    def cross(self, targets: Floats) -> Floats:
-        """The targets come in a block for each cell. The result sets the solver's precision."""
+    def _cross(self, targets: Floats) -> Floats:
+        """The targets come in a block for each cell."""
         blocks = targets.reshape(*self.rescaled.scales.shape[:2], -1, self.n_rows)
-        cross = self.rescaled.by_cell(blocks).reshape(*targets.shape[:2], -1)
-        # A tall table's ridge is too slight for steps in single precision.
-        return cross.astype(np.float64) if self.tall else cross
+        return self.rescaled.by_cell(blocks).reshape(*targets.shape[:2], -1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.sparse.folds import Folds
-from crossmode.core.sparse.solver import ROUGH_TOLERANCE, Lasso, Solution
+from crossmode.core.sparse.solver import Lasso, Solution
 from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.tuning import COARSE, FINE, PENALTIES, RANK_GAIN, best_on_path
 from crossmode.core.sparse.weights import gather
@@ -73,7 +73,7 @@ def _search(
     errors: list[Floats] = []
 
     def trials() -> Iterator[tuple[float, bool]]:
-        for solution in lasso.path(rank, penalties, ROUGH_TOLERANCE):
+        for solution in lasso.path(rank, penalties):
             errors.append(_errors_by_rank(lasso, solution, observed))
             saturated = lasso.table.is_saturated(solution.weights)
             yield errors[-1].min() if cut else errors[-1][-1], saturated

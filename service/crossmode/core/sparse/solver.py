@@ -20,6 +20,7 @@ from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths, 
 from crossmode.core.statistics import ratio
 
 # How far the optimality conditions may be off, as a share of λ.
+PATH_TOLERANCE = 0.15
 ROUGH_TOLERANCE = 0.05
 FINAL_TOLERANCE = 1e-6
 # In single precision they cannot be met more closely than this share of the top covariance.
@@ -61,12 +62,12 @@ class Lasso:
         gradient -= aimed(point.directions, self.cross)
         return Solution(point.weights, point.directions, point.curvature, pull=lengths(gradient))
 
-    def path(self, rank: int, penalties: Sequence[float], tolerance: float) -> Iterator[Solution]:
+    def path(self, rank: int, penalties: Sequence[float]) -> Iterator[Solution]:
         """Each solution starts from the last. A penalty of 1 is the least λ that selects none."""
         solution = self.start(rank)
         ceiling = top(solution.pull)
         for penalty in penalties:
-            solution = self.solve(solution, penalty * ceiling, tolerance)
+            solution = self.solve(solution, penalty * ceiling, PATH_TOLERANCE)
             yield solution
 
     def fit(self, start: Solution, penalty: float, tolerance: float = FINAL_TOLERANCE) -> Solution:
@@ -90,7 +91,7 @@ class Lasso:
     def solve(self, solution: Solution, threshold: Floats, tolerance: float) -> Solution:
         """`threshold` is each fold's λ, (folds, 1, 1)."""
         if self.cross.dtype == np.float32:
-            tolerance = max(tolerance, ratio(self._rounding, threshold, undefined=0).max())
+            tolerance = max(tolerance, float(ratio(self._rounding, threshold, undefined=0).max()))
         if not self.table.covaries:
             return self._threshold(solution.directions, threshold, tolerance)
         for _ in range(MOST_ROUNDS):

@@ -18,6 +18,8 @@ SINGLE_PRECISION_FROM = 2**16
 # Copies of working sets may take as many cells as the table, or this many.
 COPIED_CELLS = 2**23
 TILE_CELLS = 2**19
+# From so many rows a variable, products with a Gram matrix cost far less than those with the rows.
+TALL = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,9 @@ class Table:
         self.values, self.folds = values, folds
         self.ridge, self.covaries = ridge or 0.0, ridge is not None
         self.n_rows, self.n_variables = values.shape
+        self.tall = self.n_rows >= TALL * self.n_variables
         if variance is None:
-            variance = np.square(spread(values))
+            variance = np.square(spread(values), dtype=np.float64)
         self.unit = float(np.sqrt(variance[variance > 0].mean())) if variance.any() else 1.0
         # The metric's diagonal, near enough to scale the solver's steps.
         self.diagonal = np.where(variance > 0, variance / self.unit**2, 1) + self.ridge
@@ -72,9 +75,9 @@ class Table:
     def columns(self) -> Floats:
         """(p, n). The transpose of another table's `columns` needs no copy."""
         ready = self.values.flags.f_contiguous and self.values.dtype == self.precision
-        return (
-            self.values.T if ready and abs(self.unit - 1) < 1e-6 else self._transposed(self.values)
-        )
+        if ready and abs(self.unit - 1) < 1e-5:
+            return self.values.T
+        return self._transposed(self.values)
 
     def _transposed(self, values: Floats) -> Floats:
         return np.multiply(values.T, 1 / self.unit, out=np.empty(values.T.shape, self.precision))
@@ -95,19 +98,24 @@ class Table:
             return None
         total = self.values.T @ self.values
         grams = np.empty((len(self.folds.tests), *total.shape))
-        for fold, effects in enumerate(self.folds.effects(self.values.T)):
+        for fold, effects in enumerate(times(self.folds.fitting.mT, self.values)):
             test = self.values[self.folds.tests[fold]]
             scale = self.folds.train[fold].max()
-            removed = np.vstack([test, effects.T / scale])
+            removed = np.vstack([test, effects / float(scale)])
             np.subtract(total, removed.T @ removed, out=grams[fold])
             grams[fold] *= (scale / self.unit) ** 2
         return grams
 
     def cross(self, targets: Floats) -> Floats:
-        """Exact covariances (folds, q, p) with targets (folds, q, n) from `Folds.training`.
+        """Covariances (folds, q, p) with targets (folds, q, n) from `Folds.training`.
 
-        The targets are overwritten.
+        The targets are overwritten. The solver steps in the precision of the result, which for a
+        tall table must be double, since its ridge is slight.
         """
+        cross = self._cross(targets)
+        return cross.astype(np.float64, copy=False) if self.tall else cross
+
+    def _cross(self, targets: Floats) -> Floats:
         targets *= self.folds.train / self.unit
         return times(targets, self.values)
 

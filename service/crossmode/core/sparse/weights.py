@@ -63,10 +63,9 @@ def inner(left: Floats, right: Floats) -> Floats:
     return left.reshape(len(left), 1, -1) @ right.reshape(len(right), -1, 1)
 
 
-def top(stack: Floats) -> Floats:
-    """Each fold's largest absolute value, (folds, 1, 1)."""
-    flat = stack.reshape(len(stack), 1, -1)
-    largest: Floats = np.maximum(flat.max(axis=2, keepdims=True), -flat.min(axis=2, keepdims=True))
+def top(stack: Floats, axis: int | tuple[int, int] = (1, 2)) -> Floats:
+    """The largest absolute value; by default each fold's, (folds, 1, 1)."""
+    largest: Floats = np.maximum(stack.max(axis, keepdims=True), -stack.min(axis, keepdims=True))
     return largest
 
 
@@ -75,7 +74,7 @@ def times(vectors: Floats, matrix: Floats) -> Floats:
     vectors = vectors.astype(matrix.dtype, copy=False)
     n_folds, k, length = vectors.shape
     if matrix.ndim == 2:
-        return (vectors.reshape(n_folds * k, length) @ matrix).reshape(n_folds, k, -1)
+        return (vectors.reshape(n_folds * k, length) @ matrix).reshape(n_folds, k, matrix.shape[1])
     if length == 1:  # numpy would loop over such outer products by itself, and slowly
         return vectors * matrix
     if 1 < k <= FEW_VECTORS:
