@@ -203,7 +203,8 @@ class Rearrangement:
         """(n, draws, w), for signs or for orders."""
         if draws.dtype.kind != "f":
             return self.design.take(draws.T, axis=0)
-        return self.design[:, None] * draws.T.astype(self.design.dtype, order="C")[..., None]
+        signs = draws.T.astype(self.design.dtype, order="C")
+        return np.asarray(self.design[:, None] * signs[..., None])
 
     def _probed(self, moved: Reals) -> Reals:
         found: Reals = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)
