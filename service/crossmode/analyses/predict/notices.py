@@ -78,7 +78,7 @@ def of_models(models: Sequence[LinearModel], results: Results) -> list[str]:
     """A score that is also in X, under another name or in other units, predicts itself."""
     r2, sources = np.nan_to_num(results.held_out.summary("r2")), {}
     for target in np.flatnonzero(r2.max(axis=0) > PERFECT).tolist():
-        model = models[r2[:, target].argmax()]
+        model = models[int(r2[:, target].argmax())]
         weights = model.x_weights @ model.loadings[:, target]
         if np.square(weights).max() > PERFECT * (weights @ weights):
             variable = results.subjects.inputs.x.variables[np.abs(weights).argmax()]

@@ -106,7 +106,6 @@ def _solved_without(rows: Floats, cross: Floats) -> Floats:
     dual = len(rows) < len(cross)
     lost, axes = np.linalg.eigh(rows @ rows.T if dual else rows.T @ rows)
     inverse = ratio(np.ones(1), (1 - lost) * (1 - lost > UNSEEN), 0)
-    if dual:
-        axes = rows.T @ axes
-        return cross + axes @ (inverse * (cross @ axes))
-    return axes @ (inverse * (cross @ axes))
+    axes = rows.T @ axes if dual else axes
+    along: Floats = axes @ (inverse * (cross @ axes))
+    return cross + along if dual else along
