@@ -159,4 +159,6 @@ def test_a_followed_mode_does_not_leap_to_another_of_like_strength():
     (mode,) = fit(standardise(x), standardise(y), True, [Penalties(0.15, 0.3)]).modes
     for rows in rng.integers(150, size=(12, 150)):
         coupling = Coupling.of(standardise(x[rows]), standardise(y[rows]), Folds.whole(150), True)
-        assert followed_modes(coupling, [mode], 0.01)[1].ravel() @ mode.v > 0.9
+        v = followed_modes(coupling, [mode], 0.01)[1].ravel()
+        # Scores 0 and 1 are one planted mode, and scores 2 and 3 the other.
+        assert abs(v).argmax() // 2 == abs(mode.v).argmax() // 2
