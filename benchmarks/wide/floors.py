@@ -80,7 +80,7 @@ def associate(case: str, n: int, p: int, q: int) -> float:
     # For each resample: X's means, variances and confound fit, and three kinds of replicate.
     on_x = 2 + CONFOUND_TERMS * (case == "confounds") + 3 * k
     total = _gram(n, p) if p > n or case in ("cca", "pca") else _seconds("standardise", n, p)
-    resample = _rows(on_x, n, p) + _each("standardise", 3 * k, p)
+    resample = _rows(on_x, n, p)
     if case == "pca":
         gram = _seconds("gram", side, n) / 2 + LANCZOS_STEPS * _seconds("single", 1, side, side)
         draw = gram + _each("standardise", side, n) / 2
