@@ -19,7 +19,7 @@ from crossmode.data.readers.tables.spelling import (
     notable_among,
     readings,
 )
-from crossmode.data.readers.tables.table import Table
+from crossmode.data.readers.tables.table import Table, Words
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
@@ -106,8 +106,8 @@ def resolve(table: Table, options: TableOptions, limits: Limits) -> Columns:
     columns.notices += [*table.notices, *notices]
     markers = for_columns(options.missing_values, names)
     found = [
-        _without_missing(place, rows, codes, words, own_markers(names[place], markers))
-        for place, rows, codes, words in table.words.by_column()
+        _without_missing(words, own_markers(names[words.columns[0]], markers))
+        for words in table.words
     ]
     found = [column for column in found if column.words]
     check_objects(n_rows * len(found), "text", limits)
@@ -155,9 +155,8 @@ def _distinct_names(headings: list[str]) -> tuple[list[str], list[str]]:
     return names, [f"Repeated column names were numbered: {listing(renamed)}."] if renamed else []
 
 
-def _without_missing(
-    place: int, rows: Indices, codes: Indices, words: list[str], markers: list[str | float] | None
-) -> _Column:
+def _without_missing(cells: Words, markers: list[str | float] | None) -> _Column:
+    rows, codes, words = cells.rows, cells.codes, cells.spellings
     own = {""} | {marker.strip().lower() for marker in markers or () if isinstance(marker, str)}
     notable = notable_among(words, USUAL_WORDS.union(own, BOOLEANS))
     read = {word: each for word in set(notable) if (each := readings(word)).is_number}
@@ -175,7 +174,7 @@ def _without_missing(
     booleans = {word: BOOLEANS[folded[word]] for word in left if folded[word] in BOOLEANS}
     is_text = has_others or len(booleans) < len(left)
     marks = {mark for each in read.values() if (mark := each.mark)}
-    return _Column(place, rows, codes, words, read, booleans, is_text, marks)
+    return _Column(int(cells.columns[0]), rows, codes, words, read, booleans, is_text, marks)
 
 
 def _mark(

@@ -66,7 +66,8 @@ def text_table(
             "below the table, or export the file again if it was cut short.",
             "file",
         ) from None
-    return Table(head.names, rows.numbers, Words.joined(rows.words), head.decimal, head.notices)
+    words = [*Words.joined(rows.words).by_column()]
+    return Table(head.names, rows.numbers, words, head.decimal, head.notices)
 
 
 def _check_length(file: BinaryIO, width: int, options: TableOptions, limits: Limits) -> None:

@@ -56,8 +56,8 @@ class Words:
     def where(self, chosen: NDArray[Any]) -> "Words":
         return Words(self.rows[chosen], self.columns[chosen], self.codes[chosen], self.spellings)
 
-    def by_column(self) -> Iterator[tuple[int, Indices, Indices, list[str]]]:
-        """Each column's place, rows and codes, and the spellings that it uses. They may repeat."""
+    def by_column(self) -> Iterator["Words"]:
+        """Each column's own, with just the spellings that it uses. They may repeat."""
         spellings, place = np.array(self.spellings, object), np.empty(len(self.spellings), np.intp)
         counts = np.bincount(self.columns)
         # numpy sorts short integers in linear time.
@@ -67,8 +67,8 @@ class Words:
             place[codes] = steps
             used = codes[place[codes] == steps]
             place[used] = steps[: len(used)]
-            column = int(self.columns[group[0]])
-            yield column, self.rows[group], place[codes], spellings[used].tolist()
+            columns = np.broadcast_to(self.columns[group[0]], len(group))
+            yield Words(self.rows[group], columns, place[codes], spellings[used].tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,8 @@ class Table:
     names: list[str] | None
     # (rows, columns), NaN where a cell is missing or was not read as a number.
     numbers: Floats
-    words: Words
+    # One for each column that has any, from the left.
+    words: list[Words]
     # The decimal mark that most of the file shows, and that `numbers` was read with.
     decimal: DecimalMark | None = None
     notices: tuple[str, ...] = ()
@@ -87,9 +88,10 @@ class Table:
 
     def first_cells(self, most: int | None = None) -> list[str]:
         cells = [number_text(number) or "" for number in self.numbers[:most, 0].tolist()]
-        first = self.words.where((self.words.columns == 0) & (self.words.rows < len(cells)))
-        for row, code in zip(first.rows.tolist(), first.codes.tolist(), strict=True):
-            cells[row] = first.spellings[code]
+        for words in self.words[:1]:
+            first = words.where((words.columns == 0) & (words.rows < len(cells)))
+            for row, code in zip(first.rows.tolist(), first.codes.tolist(), strict=True):
+                cells[row] = first.spellings[code]
         return cells
 
     def transposed(self) -> "Table":
@@ -102,14 +104,14 @@ class Table:
         skip, lead = int(has_labels), int(corner is not None)
         numbers = np.full((width - skip, lead + n_rows), np.nan)
         numbers[:, lead:] = self.numbers[:, skip:].T
-        body = self.words.where(self.words.columns >= skip)
+        body = Words.joined([words for words in self.words if words.columns[0] >= skip])
         words = [replace(body, rows=body.columns - skip, columns=body.rows + lead)]
         names = self.first_cells() if has_labels else None
         if self.names is not None:
             words.append(Words.of(range(width - skip), [0] * (width - skip), self.names[skip:]))
             heading = corner if corner and has_labels and heads_ids(corner) else "id"
             names = [heading, *(names or (f"column_{row + 1}" for row in range(n_rows)))]
-        return replace(self, names=names, numbers=numbers, words=Words.joined(words))
+        return replace(self, names=names, numbers=numbers, words=[*Words.joined(words).by_column()])
 
 
 class TypedColumns:
@@ -136,7 +138,11 @@ class TypedColumns:
         self._words.append(Words(rows, np.broadcast_to(column, len(rows)), codes, tidied(cells)))
 
     def table(self) -> Table:
-        return Table(self._names, self.numbers, Words.joined(self._words))
+        return Table(self._names, self.numbers, sorted(filter(len, self._words), key=_column_of))
+
+
+def _column_of(words: Words) -> int:
+    return int(words.columns[0])
 
 
 def written(cell: object) -> str:

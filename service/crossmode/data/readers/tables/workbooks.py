@@ -55,7 +55,7 @@ def sheet_table(file: BinaryIO, name: str, options: TableOptions, limits: Limits
     names = None if layout.header is None else [tidy(written(c)) for c in rows[layout.header]]
     body = [row for row in rows[layout.first :] if any(tidy(written(cell)) for cell in row)]
     numbers, words = split_cells(body, sheet.width)
-    return Table(names, numbers, words, notices=(*notices, *layout.notices))
+    return Table(names, numbers, [*words.by_column()], notices=(*notices, *layout.notices))
 
 
 def _corner(rows: Sequence[Sequence[object]]) -> list[list[str]]:
