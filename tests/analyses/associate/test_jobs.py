@@ -8,6 +8,7 @@ from crossmode.data.files import open_dataset, save_dataset
 from crossmode.errors import InvalidInputError
 from crossmode.execution.threads import local_work
 from crossmode.limits import Limits
+from crossmode.report.figures import reporter_of
 from tests.support.association import column, correlations, label, planted, residuals
 from tests.support.studies import apply_to, dataset_from, dataset_of, plan_job, run_job, subject_ids
 
@@ -364,6 +365,9 @@ def test_components_of_equal_strength_say_so_and_name_the_variables_that_they_sh
     found = column(result.tables["x_weights"], "joint_q_value")[:, 0] <= 0.05
     assert found[:40].all()
     assert found[40:].sum() <= 5
+    first = reporter_of(result).finding(result).paragraphs[0]
+    assert "Components 1 and 2 are too close in strength" in first
+    assert f"together involve {found.sum()} of 100" in first
 
 
 def test_components_that_stand_apart_have_no_joint_test():

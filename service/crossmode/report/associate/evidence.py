@@ -15,8 +15,8 @@ from crossmode.report.wording import short
 MOST_FEATURED = 4
 
 
-def discoveries(weights: Rows) -> Mask:
-    return weights.numbers("q_value") <= FALSE_DISCOVERY_RATE
+def discoveries(weights: Rows, test: str = "q_value") -> Mask:
+    return weights.numbers(test) <= FALSE_DISCOVERY_RATE
 
 
 def strongest(weights: Rows, most: int) -> Rows:

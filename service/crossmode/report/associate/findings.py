@@ -110,7 +110,7 @@ def _component(evidence: Evidence, row: Row) -> str:
     return sentences(
         f"{evidence.name(row)}{tested} {'is the only one' if evidence.is_single else share}.",
         _correlations(evidence, row),
-        _carriers(evidence, row["component"]) if evidence.passes(row) else None,
+        _carriers(evidence, row) if evidence.passes(row) else None,
     )
 
 
@@ -135,8 +135,9 @@ def _correlations(evidence: Evidence, row: Row) -> str:
     )
 
 
-def _carriers(evidence: Evidence, component: int) -> str:
+def _carriers(evidence: Evidence, row: Row) -> str:
     """Only variables that pass their own test are counted or named."""
+    component = row["component"]
     x, y = (evidence.rows(f"{side}_weights", component=component) for side in "xy")
     if not x.has("q_value"):
         return ""
@@ -146,10 +147,22 @@ def _carriers(evidence: Evidence, component: int) -> str:
         families.append((blocks, counted(len(blocks), "network average")))
     if evidence.has_y_loadings:
         families.append((y, counted(len(y), "Y variable")))
-    counts = [f"{n:,} of {all_}" for rows, all_ in families if (n := discoveries(rows).sum())]
-    if not counts:
-        return "No single variable passes its own test at a false discovery rate of 5%."
-    return f"At a false discovery rate of 5%, it involves {series(counts)}{_leaders(evidence, y)}."
+
+    def counts(test: str) -> str:
+        found = [(discoveries(rows, test).sum(), whole) for rows, whole in families]
+        return series([f"{n:,} of {whole}" for n, whole in found if n])
+
+    rate = "At a false discovery rate of 5%"
+    own, joint = counts("q_value"), counts("joint_q_value")
+    alone = when(own, f"{rate}, it involves {own}{_leaders(evidence, y)}.")
+    if not joint:
+        return alone or "No single variable passes its own test at a false discovery rate of 5%."
+    tied = [str(each["component"]) for each in evidence.components if each["tie"] == row["tie"]]
+    return sentences(
+        alone,
+        f"Components {series(tied)} are too close in strength to be told apart. {rate}, they "
+        f"together involve {joint}.",
+    )
 
 
 def _leaders(evidence: Evidence, y: Rows) -> str:

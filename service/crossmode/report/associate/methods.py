@@ -192,6 +192,11 @@ def _bootstrap(evidence: Evidence) -> str:
             f"false discovery rate controlled at 5% ({Work.BENJAMINI}).",
         ),
         when(
+            weights.has("joint_q_value"),
+            "Components of nearly equal strength were also aligned by Procrustes rotation in each "
+            "sample and tested together, with Bonferroni’s adjustment.",
+        ),
+        when(
             evidence.has("network_weights"),
             f"Loadings were also averaged by network in each bootstrap sample (after {Work.KEBETS})"
             f"{when(weights.has('q_value'), ', and the averages were tested likewise')}.",
