@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset, Labels
@@ -24,7 +25,7 @@ STRETCH_BYTES = 2**23
 
 def digest_of(dataset: Dataset) -> str:
     """The SHA-256 of the values, keys and column names."""
-    labels = dataset.labels.model_dump_json().encode()
+    labels = to_json(dataset.labels)
     return _digest(labels, dataset.values, lambda stretch, _: _hash(stretch))
 
 
@@ -34,8 +35,8 @@ def _digest(labels: bytes, values: Array, hash_of: Callable[[Array, int], bytes]
     offsets = accumulate((stretch.nbytes for stretch in stretches), initial=0)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         hashes = pool.map(hash_of, stretches, offsets)
-        hashed = hashlib.sha256(labels + f"{values.dtype.str}{values.shape}".encode())
-        hashed.update(b"".join(hashes))
+        hashed = hashlib.sha256(labels)
+        hashed.update(f"{values.dtype.str}{values.shape}".encode() + b"".join(hashes))
     return hashed.hexdigest()
 
 
@@ -53,7 +54,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
     Each file is whole and synced before it gets its name.
     """
     partial = {suffix: folder / f"partial{suffix}" for suffix in (".npy", ".ranges.npy", ".json")}
-    labels = dataset.labels.model_dump_json().encode()
+    labels = to_json(dataset.labels)
     header = _header(dataset.values)
     partial[".npy"].write_bytes(header)
     partial[".ranges.npy"].write_bytes(_header(dataset.ranges) + dataset.ranges.tobytes())

@@ -40,11 +40,16 @@ def read_parquet(upload: Upload) -> Dataset:
             table.put_numbers([place], [numbers])
         batches = (
             (len(ranges) + span.start, file.reader.read_all(column_indices=order[span]).columns)
-            for span in spans(len(order), min(2048, max(8, BATCH_CELLS // max(n_rows, 1))))
+            for span in spans(len(order), _batch_width(max(n_rows, 1)))
         )
         # One thread turns a batch into rows while the other decodes the next.
         list(map_ahead(lambda batch: _put(table, *batch), batches))
     return label(table.table(), upload)
+
+
+def _batch_width(n_rows: int) -> int:
+    """Eight columns fill a cache line of each row, which is worth a larger batch, up to a point."""
+    return min(2048, max(BATCH_CELLS // n_rows, 8), 1 + 3 * BATCH_CELLS // n_rows)
 
 
 def _flat_names(schema: pa.Schema) -> list[str]:
