@@ -95,9 +95,11 @@ class Descent:
         dual = (target - values @ gram) / shift
         dual -= shrunk(dual, cut)
         free = values + dual
-        for _ in range(most // STEPS_PER_CHECK):
+        # At full rank A never turns, so checks can be rarer.
+        steps = STEPS_PER_CHECK * (2 if target is self.cross else 1)
+        for _ in range(most // steps):
             from_target = target @ inverse
-            for _ in range(STEPS_PER_CHECK):
+            for _ in range(steps):
                 free = free @ from_free + dual @ from_dual + from_target
                 dual = free * (cut / np.maximum(lengths(free), cut))
             values = free - dual
