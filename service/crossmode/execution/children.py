@@ -126,7 +126,8 @@ class Child:
 
     @property
     def is_waiting(self) -> bool:
-        return not self._pipe.poll()
+        # A killed child's pipe stays open until its last thread has gone, but its memory does not.
+        return not self._pipe.poll() and _own_memory(self._handle) > 0
 
     @property
     def bytes_taken(self) -> int:
