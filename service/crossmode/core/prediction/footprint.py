@@ -14,6 +14,8 @@ INTERPRETER_BYTES = 180 * 10**6
 BRIEF_OPERATIONS = 10**7
 # Past this size of X, preparing a training set outlasts any such fit.
 BRIEF_CELLS = 2**19
+# Inner folds are as brief up to this many cells.
+TINY_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Footprint:
         side = min(self.n_rows, self.n_features)
         small = GRID_POINTS * self.n_rows * side * self.n_targets <= BRIEF_OPERATIONS
         small &= self.n_rows * self.n_features <= BRIEF_CELLS
-        return small and self.decomposes and not self.inner_folds and not self.working_bytes
+        tiny = self.n_rows * max(side, self.n_targets) <= TINY_CELLS
+        small &= tiny or not self.inner_folds
+        return small and self.decomposes and not self.working_bytes
 
     @property
     def shared_bytes(self) -> int:
