@@ -25,16 +25,21 @@ STRETCH_BYTES = 2**23
 
 def digest_of(dataset: Dataset) -> str:
     """The SHA-256 of the values, keys and column names."""
-    labels = to_json(dataset.labels)
-    return _digest(labels, dataset.values, lambda stretch, _: _hash(stretch))
+    return _digest(dataset, lambda stretch, _: _hash(stretch), keep=len)
 
 
-def _digest(labels: bytes, values: Array, hash_of: Callable[[Array, int], bytes]) -> str:
-    """Stretches of rows, each with its offset, are hashed side by side, and then their hashes."""
-    stretches = _cut(values, STRETCH_BYTES)
+def _digest(
+    dataset: Dataset, hash_of: Callable[[Array, int], bytes], keep: Callable[[bytes], object]
+) -> str:
+    """Stretches of rows, each with its offset, are hashed side by side, and then their hashes.
+
+    Meanwhile the labels are made into JSON, which `keep` is given.
+    """
+    stretches = _cut(values := dataset.values, STRETCH_BYTES)
     offsets = accumulate((stretch.nbytes for stretch in stretches), initial=0)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         hashes = pool.map(hash_of, stretches, offsets)
+        keep(labels := to_json(dataset.labels))
         hashed = hashlib.sha256(labels)
         hashed.update(f"{values.dtype.str}{values.shape}".encode() + b"".join(hashes))
     return hashed.hexdigest()
@@ -54,11 +59,9 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
     Each file is whole and synced before it gets its name.
     """
     partial = {suffix: folder / f"partial{suffix}" for suffix in (".npy", ".ranges.npy", ".json")}
-    labels = to_json(dataset.labels)
     header = _header(dataset.values)
     partial[".npy"].write_bytes(header)
     partial[".ranges.npy"].write_bytes(_header(dataset.ranges) + dataset.ranges.tobytes())
-    partial[".json"].write_bytes(labels)
 
     def save(stretch: Array, offset: int) -> bytes:
         with partial[".npy"].open("r+b") as file:
@@ -68,7 +71,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
         uncache(partial[".npy"], start, stretch.nbytes)
         return hashed
 
-    digest = _digest(labels, dataset.values, save)
+    digest = _digest(dataset, save, keep=partial[".json"].write_bytes)
     for suffix, path in partial.items():
         sync(path)
         path.replace(folder / f"{digest}{suffix}")

@@ -128,7 +128,7 @@ def _key(columns: Columns, column: int) -> Key:
     if column not in columns.text and "." in "".join(filter(None, cells)):
         # A data frame writes whole numbers as 12.0 once one of them is missing.
         cells = [cell and cell.removesuffix(".0") for cell in cells]
-    return Key(column=columns.names[column], values=cells)
+    return Key.model_construct(column=columns.names[column], values=cells)
 
 
 def _holds_sessions(columns: Columns, column: int) -> bool:

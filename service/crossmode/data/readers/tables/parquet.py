@@ -44,6 +44,8 @@ def read_parquet(upload: Upload) -> Dataset:
         )
         # One thread turns a batch into rows while the other decodes the next.
         list(map_ahead(lambda batch: _put(table, *batch), batches))
+    # Arrow would keep the batches' memory, which nothing else can use.
+    pa.default_memory_pool().release_unused()
     return label(table.table(), upload)
 
 
