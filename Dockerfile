@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN python -m venv /opt/crossmode
 WORKDIR /source
 COPY requirements/cluster.lock requirements/
@@ -8,7 +8,7 @@ COPY service service
 COPY migrations migrations
 RUN /opt/crossmode/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/crossmode /opt/crossmode
 RUN useradd --create-home --uid 10001 crossmode && install -d -o crossmode -m 700 /data
 USER 10001

@@ -1,7 +1,8 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
-COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --no-header --no-annotate
 
 .PHONY: install demo test lint benchmarks lock
 .PRECIOUS: $(VENV)/.%
@@ -25,7 +26,7 @@ benchmarks: $(VENV)/.peers
 
 # Needs uv. Each smaller lock file is held to the versions of the larger one.
 lock:
-	$(COMPILE) pyproject.toml --extra dask --group dev --group peers -o requirements/peers.lock
+	$(COMPILE) pyproject.toml --upgrade --extra dask --group dev --group peers -o requirements/peers.lock
 	$(COMPILE) pyproject.toml --extra dask --group dev -c requirements/peers.lock -o requirements/dev.lock
 	$(COMPILE) pyproject.toml --extra dask -c requirements/peers.lock -o requirements/cluster.lock
 	$(COMPILE) pyproject.toml -c requirements/peers.lock -o requirements/runtime.lock

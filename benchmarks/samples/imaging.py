@@ -206,7 +206,7 @@ def cifti(folder: Path, big: bool) -> Sample:
     n, surface = 100 if big else 10, partial(cifti2.BrainModelAxis.from_surface, range(VERTICES))
     cortex = surface(VERTICES, "CortexLeft") + surface(VERTICES, "CortexRight")
     axes = [(cifti2.ScalarAxis([f"map {number}"]), cortex) for number in range(10)]
-    images = map(cifti2.Cifti2Image, noise(10, 1, len(cortex)), axes)
+    images = map(cifti2.Cifti2Image, noise(10, 1, len(cortex)), axes, strict=True)
     path = zipped(folder, "myelin.dscalar.nii", [each.to_bytes() for each in images] * (n // 10))
     script = each_member(path, lambda content: cifti2.Cifti2Image.from_bytes(content).dataobj[0])
     return Sample(f"{n} CIFTI maps of {len(cortex):,} vertices", path, "nibabel", script)

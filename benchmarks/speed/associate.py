@@ -20,7 +20,7 @@ from benchmarks.harness import (
     planted,
     running_service,
 )
-from crossmode.execution.threads import available_cores
+from crossmode.limits import available_cores
 
 N, P, Q = 224, 87_571, 54
 PERMUTATIONS, BOOTSTRAPS = 1000, 500

@@ -24,7 +24,7 @@ from benchmarks.harness import (
     running_service,
 )
 from crossmode.core.splits import Split, kfold_splits, shuffle_splits
-from crossmode.execution.threads import available_cores
+from crossmode.limits import available_cores
 
 ALPHAS = np.logspace(0, 7, 20)
 TEN_FOLDS = {"scheme": "kfold", "splits": 10}

@@ -33,7 +33,7 @@ from crossmode.core.sparse.rrr import sparse_rrr
 from crossmode.core.sparse.tuning import PENALTIES
 from crossmode.core.splits import kfold_splits
 from crossmode.core.standardise import Standardiser, standardise
-from crossmode.execution.threads import available_cores
+from crossmode.limits import available_cores
 
 # A peer's path ends at this share of its first penalty, which spares it the densest fits. On the
 # small shape scikit-learn can afford all of crossmode's path, which is also its own default.

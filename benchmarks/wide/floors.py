@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import median_seconds
 from benchmarks.wide import PREDICT_PERMUTATIONS, SPLITS, training_sizes
-from crossmode.execution.threads import available_cores
+from crossmode.limits import available_cores
 
 FOLDS, HELD_OUT, GRID = 5, 2_000, 21
 PERMUTATIONS, CV_PERMUTATIONS, BOOTSTRAPS, PLANTED = 1_000, 200, 500, 3

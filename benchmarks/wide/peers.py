@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import median_seconds, planted
 from benchmarks.wide import PREDICT_PERMUTATIONS, SPLITS, training_sizes
 from benchmarks.wide.floors import BOOTSTRAPS, PERMUTATIONS
-from crossmode.execution.threads import available_cores
+from crossmode.limits import available_cores
 
 ALPHAS = np.logspace(-1, 7, 20)
 RANKS = [1, 2, 3]

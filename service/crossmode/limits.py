@@ -1,5 +1,7 @@
 """Limits on input, all set above real use. Each is also a CROSSMODE_* setting."""
 
+import os
+
 from pydantic import BaseModel, PositiveInt
 
 GIB = 2**30
@@ -16,3 +18,8 @@ class Limits(BaseModel):
     max_resamples: PositiveInt = 100_000
     max_result_rows: PositiveInt = 100_000_000
     max_job_memory_bytes: PositiveInt = 16 * GIB
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which under Slurm are fewer than the machine's."""
+    return os.process_cpu_count() or 1

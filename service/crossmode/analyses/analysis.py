@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -12,8 +12,6 @@ from crossmode.core.parallel import Work
 from crossmode.data.blocks import Catalogue
 from crossmode.data.subjects import Subjects
 from crossmode.limits import Limits
-
-SpecT = TypeVar("SpecT", bound=AnalysisSpec, contravariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +26,7 @@ class Design:
     run: Callable[[Work], Findings]
 
 
-class Analysis(Protocol[SpecT]):
+class Analysis[SpecT: AnalysisSpec](Protocol):
     """The names that an analysis's package exports."""
 
     @property

@@ -20,7 +20,8 @@ def copied_rows(subjects: Subjects) -> list[str]:
     sums = np.nansum(sample, axis=1) if x.has_missing else sample.sum(axis=1)
     order = sums.argsort()
     pairs = np.column_stack([order[:-1], order[1:]])[np.diff(sums[order]) == 0]
-    pairs = np.sort(pairs[units[pairs[:, 0]] != units[pairs[:, 1]]])
+    one_unit, other_unit = units[pairs.T]
+    pairs = np.sort(pairs[one_unit != other_unit])
     for pair in pairs[:MOST_COMPARED]:
         one, other = x.read(pair)
         if np.array_equal(one, other, equal_nan=True) and len(np.unique(one)) >= TELLING_VALUES:

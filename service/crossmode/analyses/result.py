@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from crossmode.data.geometry import Geometry
 from crossmode.data.subjects import Inputs
 
 # A dataclass of arrays, such as a standardiser.
-Part = TypeVar("Part")
 
 
 class Provenance(BaseModel, frozen=True):
@@ -43,7 +42,7 @@ class FittedModel:
     # Numeric arrays only, so that npy bytes hold them without pickle.
     arrays: Mapping[str, NDArray[Any]]
 
-    def part(self, prefix: str, kind: type[Part]) -> Part:
+    def part[Part](self, prefix: str, kind: type[Part]) -> Part:
         """What `flattened` stored under this prefix."""
         return kind(*(self.arrays[f"{prefix}_{each.name}"] for each in fields(cast(Any, kind))))
 

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 # Names or numbers along one axis, or a table of several columns that vary together.
-Axis: TypeAlias = Sequence[str] | range | NDArray[Any] | pa.Table
+type Axis = Sequence[str] | range | NDArray[Any] | pa.Table
 
 
 def tidy(axes: Mapping[str, Axis], values: Mapping[str, ArrayLike]) -> pa.Table:

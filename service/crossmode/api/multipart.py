@@ -46,7 +46,7 @@ async def receive_upload(
 
 
 async def _pour(
-    request: Request, form: "_Form", most: int, on_large: Callable[[Upload, int], None]
+    request: Request, form: _Form, most: int, on_large: Callable[[Upload, int], None]
 ) -> None:
     """A thread writes one batch to disk while the next one arrives."""
     batch: list[bytes] = []

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -15,7 +15,6 @@ from crossmode.api.problems import documented
 from crossmode.api.service import service_of
 from crossmode.errors import InvalidInputError, listing
 
-Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=1_000, description="The most items on a page.")]
 Cursor = Annotated[
     str | None,
@@ -41,7 +40,7 @@ class Answer(BaseModel):
 
 
 # For each `Page[…]`, pydantic would look for docstrings in the source around that expression.
-class Page(Answer, Generic[Item], use_attribute_docstrings=False):
+class Page[Item](Answer, use_attribute_docstrings=False):
     items: list[Item] = Field(description="Newest first.")
     next_cursor: str | None = Field(
         description="Pass it as `cursor` to get the next page. Null on the last one."

@@ -14,7 +14,7 @@ from crossmode.settings import Settings
 from crossmode.store.database import Store
 from crossmode.store.engines import storage_errors
 from crossmode.store.listener import Listener
-from crossmode.worker.errands import Errands, Made
+from crossmode.worker.errands import Errands
 
 
 class Service:
@@ -30,7 +30,7 @@ class Service:
         self.renderers = CapacityLimiter(2)
         self.exporters = CapacityLimiter(2)
 
-    async def in_child(
+    async def in_child[Made](
         self, line: CapacityLimiter, errand: Callable[..., Made], *arguments: Any
     ) -> Made:
         return await to_thread.run_sync(self.errands.run, errand, *arguments, limiter=line)

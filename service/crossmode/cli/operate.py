@@ -97,7 +97,7 @@ def revoke_key(
 
 
 @contextmanager
-def opened_store(home: Path | None) -> Iterator["Store"]:
+def opened_store(home: Path | None) -> Iterator[Store]:
     from crossmode.settings import read_settings
     from crossmode.store.migration import open_store
 
@@ -105,7 +105,7 @@ def opened_store(home: Path | None) -> Iterator["Store"]:
         yield store
 
 
-def _start_process(home: Path | None) -> "Settings":
+def _start_process(home: Path | None) -> Settings:
     """The fork server comes first, so that it loads its libraries while this process does."""
     from crossmode.execution.children import start_fork_server
     from crossmode.logs import configure_logs
@@ -118,7 +118,7 @@ def _start_process(home: Path | None) -> "Settings":
 
 
 @contextmanager
-def _running(settings: "Settings", workers: int) -> Iterator[tuple["Store", "Listener"]]:
+def _running(settings: Settings, workers: int) -> Iterator[tuple[Store, Listener]]:
     from crossmode.store.listener import Listener
     from crossmode.worker.loops import working
 
@@ -130,7 +130,7 @@ def _running(settings: "Settings", workers: int) -> Iterator[tuple["Store", "Lis
             yield store, listener
 
 
-def _open_when_up(settings: "Settings") -> "Store":
+def _open_when_up(settings: Settings) -> Store:
     """After a reboot, the database may be slower to start than the service."""
     from crossmode.errors import UnavailableError
     from crossmode.store.migration import open_store

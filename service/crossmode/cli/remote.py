@@ -47,7 +47,7 @@ def upload(
     """Upload a file, and print its dataset's id."""
     try:
         given = {**json.loads(options), **dict(pair.split("=", 1) for pair in companions or ())}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInputError(
             'Write --options as JSON, like {"id_column": "subject"}, and --with as ROLE=PATH.'
         ) from None
@@ -156,7 +156,7 @@ def jobs(
         print_table(found, ["id", "name", "status", "n_subjects", "created_at"])
 
 
-def follow(job: "Job", as_json: bool = False) -> None:
+def follow(job: Job, as_json: bool = False) -> None:
     try:
         job.wait()
     finally:
@@ -168,7 +168,7 @@ def follow(job: "Job", as_json: bool = False) -> None:
         print_findings(job.tables, lambda name: list(rows(f"{job.path}/tables/{name}")))
 
 
-def _client(url: str | None) -> "Client":
+def _client(url: str | None) -> Client:
     from crossmode.client import Client
 
     return Client(url, retry_seconds=RETRY_SECONDS)

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from crossmode.data.dataset import Dataset
     from crossmode.limits import Limits
 
-Checked = TypeVar("Checked")
 SpecFile = Annotated[
     Path,
     typer.Argument(
@@ -100,14 +99,14 @@ def _load_libraries() -> None:
     gc.enable()
 
 
-def _plan(spec_file: Path, limits: "Limits", shared: Path | None) -> "Plan":
+def _plan(spec_file: Path, limits: Limits, shared: Path | None) -> Plan:
     from crossmode.analyses.jobs import SPECS, prepare
     from crossmode.client.specs import read_spec, with_datasets
     from crossmode.data.files import digest_of, open_dataset, save_dataset
 
     datasets: dict[str, Dataset] = {}
 
-    def add(file: "LocalFile") -> str:
+    def add(file: LocalFile) -> str:
         name = file.path.name
         name = f"{name} ({len(datasets) + 1})" if name in datasets else name
         dataset = _read(file, limits)
@@ -118,7 +117,7 @@ def _plan(spec_file: Path, limits: "Limits", shared: Path | None) -> "Plan":
             datasets[name] = replace(dataset, digest=digest_of(dataset))
         return name
 
-    def catalogue(name: str) -> "Dataset":
+    def catalogue(name: str) -> Dataset:
         if name not in datasets:
             raise NotFoundError(
                 f"With no server, a block needs a `file`, not the dataset '{name}'."
@@ -129,7 +128,7 @@ def _plan(spec_file: Path, limits: "Limits", shared: Path | None) -> "Plan":
     return prepare(_checked(SPECS, spec), catalogue, limits)
 
 
-def _read(file: "LocalFile", limits: "Limits") -> "Dataset":
+def _read(file: LocalFile, limits: Limits) -> Dataset:
     from pydantic import TypeAdapter
 
     from crossmode.data.readers import read_dataset
@@ -141,7 +140,7 @@ def _read(file: "LocalFile", limits: "Limits") -> "Dataset":
     return read_dataset(Upload(File(file.path, file.path.name), options, companions, limits))
 
 
-def _checked(adapter: "TypeAdapter[Checked]", data: object) -> Checked:
+def _checked[Checked](adapter: TypeAdapter[Checked], data: object) -> Checked:
     from pydantic import ValidationError
 
     from crossmode.faults import faults_in, summary
@@ -152,7 +151,7 @@ def _checked(adapter: "TypeAdapter[Checked]", data: object) -> Checked:
         raise InvalidInputError(summary(faults_in(error.errors(), data))) from None
 
 
-def _write(result: "Result", folder: ResultFolder, report: bool, figures: Figures) -> None:
+def _write(result: Result, folder: ResultFolder, report: bool, figures: Figures) -> None:
     from crossmode.analyses.model_file import write_model
     from crossmode.report.archive import result_files
 
@@ -173,7 +172,7 @@ def _write(result: "Result", folder: ResultFolder, report: bool, figures: Figure
             folder.write(f"figures/{chart.name}.{figures}", [render_chart(chart, figures)])
 
 
-def _write_maps(result: "Result", folder: ResultFolder) -> None:
+def _write_maps(result: Result, folder: ResultFolder) -> None:
     from crossmode.report.weights import component_weights, model_weights
 
     if result.geometry is None:

@@ -46,7 +46,7 @@ def write_upload(data: Any, folder: Path) -> tuple[Path, dict[str, Any]]:
     return folder / "frame.parquet", {"id_column": frame.columns[0]} if has_ids else {}
 
 
-def read_frame(parquet: bytes) -> "pd.DataFrame":
+def read_frame(parquet: bytes) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -23,7 +23,7 @@ WAIT_SECONDS = 0.5
 class Resource:
     collection: ClassVar[str]
 
-    def __init__(self, client: "Client", fields: dict[str, Any]) -> None:
+    def __init__(self, client: Client, fields: dict[str, Any]) -> None:
         self.client, self.fields = client, fields
         self.id: str = fields["id"]
         self.path = f"{self.collection}/{quote(self.id, safe='')}"
@@ -49,7 +49,7 @@ class Resource:
     def delete(self) -> None:
         self.client.connection.send("DELETE", self.path)
 
-    def _frame(self, *path: str) -> "pd.DataFrame":
+    def _frame(self, *path: str) -> pd.DataFrame:
         address = "/".join([self.path, *(quote(part, safe="") for part in path)])
         return read_frame(self.client.connection.send("GET", f"{address}?format=parquet").content)
 
@@ -67,25 +67,25 @@ class Dataset(Resource):
         """A block with any of `columns`, `exclude`, `where`, `id_column`, `categorical`, …"""
         return {"dataset": self.id, **fields}
 
-    def describe(self) -> "pd.DataFrame":
+    def describe(self) -> pd.DataFrame:
         """Each column's kind, missing count and range."""
         return self._frame("columns")
 
-    def preview(self) -> "pd.DataFrame":
+    def preview(self) -> pd.DataFrame:
         return self._frame("preview")
 
 
 class Prediction(Resource):
     collection = "/v1/predictions"
 
-    def table(self, name: str = "predictions") -> "pd.DataFrame":
+    def table(self, name: str = "predictions") -> pd.DataFrame:
         return self._frame("tables", name)
 
 
 class Model(Resource):
     collection = "/v1/models"
 
-    def table(self, name: str = "coefficients") -> "pd.DataFrame":
+    def table(self, name: str = "coefficients") -> pd.DataFrame:
         return self._frame("tables", name)
 
     def predict(self, x: Any, **fields: Any) -> Prediction:
@@ -122,7 +122,7 @@ class Job(Resource):
         self.fields = self.client.connection.send("POST", f"{self.path}/cancel").json()
         return self
 
-    def table(self, name: str) -> "pd.DataFrame":
+    def table(self, name: str) -> pd.DataFrame:
         """One of `job.tables`."""
         return self._frame("tables", name)
 

@@ -102,7 +102,7 @@ class Client:
         items = self.connection.items(Job.collection, **filters)
         return [Job(self, item) for item in islice(items, most)]
 
-    def metrics(self, **filters: str | None) -> "pd.DataFrame":
+    def metrics(self, **filters: str | None) -> pd.DataFrame:
         """Summary metrics across jobs. `filters` are `dataset`, `job`, `method` and `target`."""
         import pandas as pd
 

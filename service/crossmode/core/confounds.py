@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class ConfoundCoding:
 
     def basis(self, confounds: Confounds) -> Floats:
         """(rows, rank), for training rows or new ones."""
-        return (_design(confounds, self.term_mean) - self.design_mean) @ self.whitener
+        return cast(Floats, (_design(confounds, self.term_mean) - self.design_mean) @ self.whitener)
 
     def unseen(self, confounds: Confounds) -> Indices:
         """The rows that have a level which the training rows lack."""

@@ -2,22 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
 from crossmode.limits import Limits
-
-Shared = TypeVar("Shared")
-Batch = TypeVar("Batch")
-Outcome = TypeVar("Outcome")
 
 
 class Executor(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
         """Yield function(shared, batch) in the batches' order, a few ahead of the consumer.
@@ -30,7 +26,7 @@ class Executor(Protocol):
 class SerialExecutor:
     workers = 1
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
         return (function(shared, batch) for batch in batches)
@@ -48,7 +44,7 @@ class Work:
         """The same work, for a step that spans this share of the whole."""
         return replace(self, report=lambda done: self.report(start + done * (stop - start)))
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
         for done, outcome in enumerate(self.executor.map(function, shared, batches), start=1):
@@ -58,6 +54,6 @@ class Work:
 
 def generator(seed: int, purpose: str, number: int = 0) -> np.random.Generator:
     """Draws for one resample. They depend on no executor, batch size or other resample."""
-    # An array is read in a third of the time of so many separate numbers.
-    entropy: list[Any] = [seed, number, np.array([*purpose.encode()], np.uint32)]
-    return np.random.default_rng(entropy)
+    # numpy would cut a list into the same 32-bit words, in twice the time.
+    seed_words = divmod(seed, 2**32)[::-1] if seed >= 2**32 else [seed]
+    return np.random.default_rng(np.array([*seed_words, number, *purpose.encode()], np.uint32))

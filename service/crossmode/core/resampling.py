@@ -160,8 +160,8 @@ def _swaps(levels: list[Indices], site_depth: int, cells: Indices) -> list[Indic
         # The sort is stable, so the blocks within these stay whole.
         order = order[np.lexsort((kind[order], levels[depth][order]))]
         for blocks in by_size(levels[depth], order):
-            make_up = numbered_rows(kind[blocks])
-            pools = by_size(numbered_rows(np.c_[make_up, parents[depth][blocks[:, 0]]]))
+            make_up, parent = numbered_rows(kind[blocks]), parents[depth][blocks[:, 0]]
+            pools = by_size(numbered_rows(np.c_[make_up, parent]))
             swaps += [blocks[alike] for alike in pools if alike.shape[1] > 1]
             kind[blocks] = blocks.shape[1] * len(cells) + make_up[:, None]
     return swaps

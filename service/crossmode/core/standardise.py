@@ -1,7 +1,7 @@
 """Fill, centre, remove confounds and scale: learned on training rows, applied to any rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Standardiser:
 
     def baseline(self, basis: Floats) -> Floats:
         """What the mean and the confounds alone predict, in the data's units."""
-        return self.mean + basis @ self.effects
+        return cast(Floats, self.mean + basis @ self.effects)
 
     @property
     def unit(self) -> Floats:

@@ -9,7 +9,9 @@ from crossmode.core.standardise import CONSTANT_TOLERANCE
 TIE_TOLERANCE = 1e-10
 
 
-def ratio(numerator: Floats, denominator: Floats, undefined: float = np.nan) -> Floats:
+def ratio(
+    numerator: Floats | float, denominator: Floats | float, undefined: float = np.nan
+) -> Floats:
     """numerator / denominator, and `undefined` where the denominator is not positive."""
     quotient = np.empty(np.broadcast(numerator, denominator).shape)
     quotient.fill(undefined)

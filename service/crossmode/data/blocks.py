@@ -1,13 +1,12 @@
 """How a spec points at data: blocks of columns, and single columns that label subjects."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from crossmode.data.dataset import Dataset
 
-Item = TypeVar("Item")
 # Opens a dataset by its id, or raises NotFoundError.
 Catalogue = Callable[[str], Dataset]
 
@@ -61,7 +60,7 @@ class JoinOptions(StrictModel):
     """The column that tells a subject's repeated rows apart."""
 
 
-def as_list(value: Item | list[Item] | None) -> list[Item]:
+def as_list[Item](value: Item | list[Item] | None) -> list[Item]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

@@ -40,7 +40,7 @@ class Features:
                 columns = [name for name in columns if name not in seen]
                 seen |= twins.intersection(columns)
             new = {name: _qualified(number, name) for name in rivals}
-            names += list(map(new.get, columns, columns)) if new else columns
+            names += list(map(new.get, columns, columns, strict=True)) if new else columns
             codes |= {new.get(n, n): own for n, own in block.dataset.codes_of(columns).items()}
             if columns:
                 chosen.append((block, block.positions(columns)))

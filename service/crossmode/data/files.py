@@ -16,6 +16,7 @@ from pydantic_core import to_json
 
 from crossmode.core.tiles import spans
 from crossmode.data.dataset import Dataset, Labels
+from crossmode.limits import available_cores
 
 Array = NDArray[Any]
 # A piece of this size is still in the processor's cache when it has been hashed.
@@ -37,7 +38,7 @@ def _digest(
     """
     stretches = _cut(values := dataset.values, STRETCH_BYTES)
     offsets = accumulate((stretch.nbytes for stretch in stretches), initial=0)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(available_cores()) as pool:
         hashes = pool.map(hash_of, stretches, offsets)
         keep(labels := to_json(dataset.labels))
         hashed = hashlib.sha256(labels)

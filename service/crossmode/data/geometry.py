@@ -35,7 +35,7 @@ class Grid(Shape, frozen=True):
     space: int = 2
     """NIfTI's code for those coordinates: 1 scanner, 2 aligned, 3 Talairach, 4 MNI."""
 
-    def difference(self, other: "Grid") -> str | None:
+    def difference(self, other: Grid) -> str | None:
         """How its voxels lie elsewhere than the other's, if they do."""
         if self.shape != other.shape:
             return " voxels against ".join(" × ".join(map(str, g.shape)) for g in (self, other))

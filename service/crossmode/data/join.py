@@ -52,7 +52,7 @@ def join(
             raise no_overlap(sources[:index], sources[index])
     shared = np.logical_and.reduce(has[:required])
     offered = [rows[shared[c["id"][rows]]] for rows, c in zip(offered, codes, strict=True)]
-    offers = list(map(_take, codes, offered))
+    offers = list(map(_take, codes, offered, strict=True))
     for source, own, rows in zip(sources, offers, offered, strict=True):
         _refuse(source, rows[_indistinct(own, declared)])
 

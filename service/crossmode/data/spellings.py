@@ -36,7 +36,7 @@ def respelt_names(wanted: list[str], known: Iterable[str]) -> list[str]:
 def unified(cells: Cells) -> Cells:
     """Each category in its commonest spelling, so that a slip does not make a new group."""
     slips = _slips(cells)
-    return list(map(slips.get, cells, cells)) if slips else cells
+    return list(map(slips.get, cells, cells, strict=True)) if slips else cells
 
 
 def describe_slips(name: str, cells: Cells) -> list[str]:

@@ -5,13 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from threading import Lock
-from typing import TypeVar
-
-Part = TypeVar("Part")
-Outcome = TypeVar("Outcome")
 
 
-def map_ahead(
+def map_ahead[Part, Outcome](
     function: Callable[[Part], Outcome],
     parts: Iterable[Part],
     threads: int = 2,

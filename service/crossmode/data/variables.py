@@ -101,7 +101,7 @@ class Variables:
         """The values, with an indicator column for each level of a categorical variable."""
         if not self.levels:
             return self.values
-        return np.hstack(list(map(self._terms_of, self.names, self.values.T)))
+        return np.hstack(list(map(self._terms_of, self.names, self.values.T, strict=True)))
 
     def _terms_of(self, name: str, column: Floats) -> Floats:
         if name not in self.levels:

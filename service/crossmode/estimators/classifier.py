@@ -2,7 +2,7 @@
 # ruff: noqa: N803 (scikit-learn calls the features X)
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,7 +49,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike, confounds: Any = None) -> NDArray[Any]:
         chosen = choose(self._evidence(X, confounds))
-        return self.classes_[chosen]
+        return cast(NDArray[Any], self.classes_[chosen])
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None, confounds: Any = None

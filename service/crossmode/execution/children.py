@@ -65,7 +65,7 @@ class Parent:
         while True:
             try:
                 identifier, arguments = self._pipe.recv()
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 os._exit(1)
             request_id.set(identifier)
             self._pipe.send(_call(function, *arguments))
@@ -105,7 +105,7 @@ class Child:
                 self._process.start()
             # multiprocessing takes a child for dead once its fork server is, and would not kill it.
             self._handle = psutil.Process(self._process.pid)
-        except (EOFError, ConnectionError, psutil.NoSuchProcess):
+        except EOFError, ConnectionError, psutil.NoSuchProcess:
             raise ChildDiedError(None) from None
         self._bytes_at_rest: int = self._receive()
 
@@ -168,7 +168,7 @@ class Child:
     def _receive(self) -> Any:
         try:
             return self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             with _PROCESSES:
                 self._process.join(1)
             raise ChildDiedError(self._process.exitcode) from None

@@ -11,7 +11,6 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
-from crossmode.core.parallel import Batch, Outcome, Shared
 from crossmode.errors import CrossmodeError
 from crossmode.execution.threads import blas_libraries, in_order
 
@@ -27,7 +26,7 @@ class DaskExecutor:
     def workers(self) -> int:
         return max(1, sum(self.client.nthreads().values()))
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
         if len(batches) < 2:
@@ -71,7 +70,9 @@ def dask_executor(scheduler: str) -> Iterator[DaskExecutor]:
         yield DaskExecutor(client)
 
 
-def _run(function: Callable[[Any, Batch], Outcome], batch: Batch, shared: object) -> Outcome:
+def _run[Batch, Outcome](
+    function: Callable[[Any, Batch], Outcome], batch: Batch, shared: object
+) -> Outcome:
     _hold_blas_to_one_thread()
     return function(shared, batch)
 

@@ -1,6 +1,5 @@
 """Parallel work on one machine: threads, with BLAS held to one thread in each."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,8 +13,8 @@ from typing import Any, cast
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from crossmode.core.parallel import Batch, Outcome, Shared, Work
-from crossmode.limits import Limits
+from crossmode.core.parallel import Work
+from crossmode.limits import Limits, available_cores
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class ThreadExecutor:
     pool: ThreadPoolExecutor
     workers: int
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self, function: Callable[[Shared, Batch], Outcome], shared: Shared, batches: Sequence[Batch]
     ) -> Iterator[Outcome]:
         pending: deque[Future[Outcome]] = deque()
@@ -40,11 +39,6 @@ def in_order(futures: Iterator[Any], pending: deque[Any], ahead: int) -> Iterato
     while pending:
         yield pending.popleft().result()
         pending.extend(islice(futures, 1))
-
-
-def available_cores() -> int:
-    """The cores that this process may use, which under Slurm are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,7 +18,6 @@ from crossmode.data.blocks import Label
 from crossmode.data.ids import natural_order
 from crossmode.report.wording import short
 
-Item = TypeVar("Item")
 # Inches: two columns of a journal.
 PAGE_WIDTH = 7.1
 INK, GREY, PALE, STRIPE = "#1c2430", "#7b8491", "#cfd4db", "#f4f5f7"
@@ -46,7 +45,7 @@ def panels(
     return [figure.add_subplot(grid[place]) for place in range(count)]
 
 
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
+def evenly[Item](items: Sequence[Item], most: int) -> list[Item]:
     """The first, the last and some at equal steps in between."""
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[place] for place in places]

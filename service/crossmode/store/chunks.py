@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ from crossmode.store.schema import chunks
 CHUNK_BYTES = 2**23
 # A tidy table's keys repeat, and squeezing them out takes less time than writing them.
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-Value = TypeVar("Value")
 
 
 class Chunk(NamedTuple):
@@ -134,7 +133,7 @@ def stored_table(store: Store, path: str, names: Sequence[str], name: str) -> St
     return StoredTable(store, f"{path}/tables/{name}")
 
 
-class Lazy(Mapping[str, Value]):
+class Lazy[Value](Mapping[str, Value]):
     """Reads each value when it is first looked up."""
 
     def __init__(self, names: Sequence[str], read: Callable[[str], Value]) -> None:

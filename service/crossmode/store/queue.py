@@ -41,7 +41,7 @@ class Claim:
     request: Record
 
     @classmethod
-    def of(cls, job: Record) -> "Claim":
+    def of(cls, job: Record) -> Claim:
         return cls(job["id"], job["attempt"], job["project"], job["kind"], job["request"])
 
     @property

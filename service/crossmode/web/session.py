@@ -26,7 +26,7 @@ class Session(Answer):
     has_key: bool = False
 
     @classmethod
-    def of(cls, grant: Grant, has_key: bool) -> "Session":
+    def of(cls, grant: Grant, has_key: bool) -> Session:
         return cls(project=grant.project, read_only=grant.read_only, has_key=has_key)
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -20,7 +19,6 @@ from crossmode.store.queue import Claim
 from crossmode.store.resources import Record
 
 PATIENCE_SECONDS = 600
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Attempt:
         _patiently(lambda: write(rest, last=True))
 
 
-def _patiently(step: Callable[[], Value]) -> Value:
+def _patiently[Value](step: Callable[[], Value]) -> Value:
     """Sit out a database outage, rather than lose what has been computed."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:

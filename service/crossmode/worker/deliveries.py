@@ -57,5 +57,5 @@ def _call(delivery: Record, secret: SecretStr) -> int | None:
             "POST", delivery["url"], content=body, headers=headers, timeout=TIMEOUT_SECONDS
         ) as answer:
             return answer.status_code
-    except (httpx.HTTPError, httpx.InvalidURL):
+    except httpx.HTTPError, httpx.InvalidURL:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, Full, LifoQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from crossmode.errors import CrossmodeError, TooLargeError, UnavailableError
 from crossmode.execution.children import (
@@ -18,7 +18,6 @@ from crossmode.limits import GIB
 from crossmode.settings import Settings
 from crossmode.store.database import Store
 
-Made = TypeVar("Made")
 Write = Callable[[bytes], object]
 MOST_IDLE = 4
 
@@ -30,7 +29,7 @@ class Errands:
         self.max_bytes = max(settings.max_job_memory_bytes, GIB)
         self._idle: LifoQueue[Child] = LifoQueue(MOST_IDLE)
 
-    def run(self, errand: Callable[..., Made], *arguments: Any, write: Write = len) -> Made:
+    def run[Made](self, errand: Callable[..., Made], *arguments: Any, write: Write = len) -> Made:
         """`errand(store, *arguments)`. If it yields bytes, they go to `write`."""
         try:
             return self._outcome(self.take(), errand, arguments, write)
@@ -41,7 +40,7 @@ class Errands:
         except ChildDiedError as death:
             raise UnavailableError(f"The request was stopped. {death.detail} Try again.") from None
 
-    def _outcome(
+    def _outcome[Made](
         self, child: Child, errand: Callable[..., Made], arguments: tuple[Any, ...], write: Write
     ) -> Made:
         try:
@@ -73,7 +72,7 @@ class Errands:
 def _serve(parent: Parent, settings: Settings) -> None:
     store = Store(settings)
 
-    def run(errand: Callable[..., Any], *arguments: Any) -> Any:
+    def run[Made](errand: Callable[..., Any], *arguments: Any) -> Any:
         if not isinstance(made := errand(store, *arguments), Iterator):
             return made
         for part in made:

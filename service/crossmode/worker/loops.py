@@ -55,7 +55,7 @@ def _repeat(listener: Listener, step: Callable[[], float], topics: list[str]) ->
             pause = 1.0
             try:
                 pause = step()
-            except (UnavailableError, DiskFullError):
+            except UnavailableError, DiskFullError:
                 pass
             except Exception:
                 log.exception("A step of the worker failed, and will be tried again.")

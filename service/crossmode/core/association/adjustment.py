@@ -6,14 +6,14 @@ difference between cells is never mistaken for a confound's effect. With one cel
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Mask
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.confounds import ConfoundCoding
-from crossmode.core.lazy import Lazy
 from crossmode.core.standardise import centred, column_weights
 from crossmode.core.statistics import ratio
 
@@ -64,7 +64,7 @@ class Adjustment:
 
     def effects(self, values: Floats) -> Floats:
         """(…, rank, columns): the confounds' slopes."""
-        return self.cells.counted(self.within_basis).mT @ values
+        return cast(Floats, self.cells.counted(self.within_basis).mT @ values)
 
     def residual(self, values: Floats, within: bool) -> Floats:
         if self.coding.rank:
@@ -80,7 +80,7 @@ class Adjustment:
             weights *= self.cells.counts[..., None]
         return weights
 
-    @Lazy
+    @cached_property
     def nuisance(self) -> Floats:
         """An orthonormal basis of the cell indicators and the confounds."""
         cells = self.cells.indicators / np.sqrt(np.maximum(self.cells.sizes, 1))[..., None, :]

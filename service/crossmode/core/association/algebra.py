@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ def product(stack: Reals, matrix: Reals) -> Reals:
 
 
 def project_out(basis: Floats, values: Floats) -> Floats:
-    return values - basis @ (basis.T @ values)
+    return cast(Floats, values - basis @ (basis.T @ values))
 
 
 def extended(basis: Floats, columns: Floats) -> Floats:

@@ -130,7 +130,7 @@ class Totals:
     y: dict[Small, list[Floats]] = field(default_factory=lambda: defaultdict(list))
     blocks: dict[Small, list[Floats]] = field(default_factory=lambda: defaultdict(list))
 
-    def merge(self, other: "Totals") -> None:
+    def merge(self, other: Totals) -> None:
         for kind, sums in other.moments.items():
             self.moments[kind] = self.moments.get(kind, 0) + sums
         for own, more in ((self.y, other.y), (self.blocks, other.blocks)):

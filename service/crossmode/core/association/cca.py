@@ -5,7 +5,7 @@ Weights are scaled by √(n − 1), so that without a penalty the scores have un
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
@@ -111,7 +111,10 @@ class Canonical(Variant):
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """By the Y scores, since the weights of correlated columns say little."""
-        return (relation.y @ own.y).mT @ relation.adjustment.cells.counted(relation.y @ modes.y)
+        return cast(
+            Floats,
+            (relation.y @ own.y).mT @ relation.adjustment.cells.counted(relation.y @ modes.y),
+        )
 
 
 @dataclass(frozen=True, eq=False)

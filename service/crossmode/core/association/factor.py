@@ -6,6 +6,7 @@ direction u among F's columns has the scores F u, and the saliences Zᵀ dual(u)
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from crossmode.core.association.adjustment import Adjustment, Scaler, View
 from crossmode.core.association.algebra import Precision, Reals, eigenpairs, product
 from crossmode.core.association.design import Design
 from crossmode.core.association.sample import Sample
-from crossmode.core.lazy import Lazy
 from crossmode.core.parallel import Work
 from crossmode.core.statistics import ratio
 from crossmode.core.tiles import TiledMatrix, spans
@@ -81,7 +81,7 @@ class TileSource:
                 scaler.apply(values[n_train:], self.test_basis, self.held_out.cells, overwrite=True)
         return pieces[0] if len(pieces) == 1 else np.vstack(pieces)
 
-    @Lazy
+    @cached_property
     def test_basis(self) -> Floats:
         assert self.held_out is not None
         return self.adjustment.coding.basis(self.held_out.confounds)
@@ -146,7 +146,7 @@ class FactorRows:
 
     values: Floats  # (views, n, r)
 
-    def rounded(self, precision: Precision) -> "FactorRows":
+    def rounded(self, precision: Precision) -> FactorRows:
         return FactorRows(self.values.astype(precision, copy=False))
 
     def cross(self, weights: Sequence[Design]) -> Floats:
@@ -169,7 +169,7 @@ class FactorRows:
         """A function of that Gram matrix itself, which needs no copy of tall rows."""
         return function(self.values[0].T @ self.values[0])
 
-    @Lazy
+    @cached_property
     def gram(self) -> Floats:
         """(…, r, r): FᵀF."""
         return self.each_gram(lambda gram: gram)

@@ -1,6 +1,7 @@
 """One split of the rows: its fit, its held-out scores, and those of its null draws."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,6 @@ from crossmode.core.association.nulls import NullModel
 from crossmode.core.association.relation import Layout, Modes, Relation
 from crossmode.core.association.sample import Cells, Sample
 from crossmode.core.association.variant import Variant
-from crossmode.core.lazy import Lazy
 from crossmode.core.parallel import Work
 from crossmode.core.resampling import Drawn
 from crossmode.core.splits import Split
@@ -88,7 +88,7 @@ class Fold:
         if model and variant.flips and (site := model.dependence.site) is not None:
             # Flips would break up the differences between sites, which permutations keep.
             sites = np.unique(site[split.test], return_inverse=True)[1]
-            blocks = Cells(sites, groups=sites.max() + 1)
+            blocks = Cells(sites, groups=int(sites.max()) + 1)
         return cls(
             variant,
             split,
@@ -159,7 +159,7 @@ class Fold:
             test_terms -= self.test_basis @ (self.fitting @ (terms * signs[..., None]))
         return replace(own, matrix=own.x.cross(weights)), test_terms
 
-    @Lazy
+    @cached_property
     def _residual_terms(self) -> tuple[Floats, Floats]:
         terms = self.training.terms
         mean = terms.mean(axis=0)

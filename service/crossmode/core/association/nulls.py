@@ -40,7 +40,7 @@ class NullModel:
     def within_sites(self, values: Floats) -> Floats:
         if (site := self.dependence.site) is None:
             return values
-        return Cells(site, groups=site.max() + 1).centred(values)
+        return Cells(site, groups=int(site.max()) + 1).centred(values)
 
 
 class Step(Protocol):

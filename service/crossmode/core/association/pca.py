@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Principal(Variant):
         return Anchored(weights[..., :0, :], x_weights=[weights])
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
-        return own.x.mT @ modes.x
+        return cast(Floats, own.x.mT @ modes.x)
 
 
 def _scaled_axes(rows: Floats, count: int | None) -> Floats:

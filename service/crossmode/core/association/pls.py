@@ -80,7 +80,7 @@ class Task(CellComparison):
         return Layout.of(cells, True, n_variables)
 
     def most_components(self, cells: Cells, q: int, p: int, free_rows: int) -> int:
-        mean_rank = round(np.trace(centring_matrix(self.centring, cells)))
+        mean_rank = round(centring_matrix(self.centring, cells).diagonal().sum())
         return int(min(mean_rank + min(cells.count * q, free_rows), p))
 
     def weights(self, terms: list[Design], cells: Cells) -> list[Design]:

@@ -6,7 +6,7 @@ column is given its length back, with length measured as F measures it within a 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -204,7 +204,8 @@ class Rearrangement:
         if draws.dtype.kind != "f":
             return self.design.take(draws.T, axis=0)
         signs = draws.T.astype(self.design.dtype, order="C")
-        return np.asarray(self.design[:, None] * signs[..., None])
+        rows, signs = self.design[:, None], signs[..., None]
+        return cast(Reals, rows * signs)
 
     def _probed(self, moved: Reals) -> Reals:
         found: Reals = (moved.reshape(len(moved), -1).T @ self.probes).reshape(*moved.shape[1:], -1)

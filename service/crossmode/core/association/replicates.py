@@ -5,6 +5,7 @@ What is left for the X side is a set of weights on X's rows, which `tile_replica
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,7 +17,6 @@ from crossmode.core.association.fit import Fit, correlating_weights
 from crossmode.core.association.relation import Relation
 from crossmode.core.association.rescaling import Kind, Rescaling, by_row
 from crossmode.core.association.ties import aligned
-from crossmode.core.lazy import Lazy
 from crossmode.core.resampling import BootstrapDraws
 
 Small = Kind | Literal["cell_means"]
@@ -84,7 +84,7 @@ class Resampler:
             [self._rescaling(relation, within, each) for within, each in weights.items()],
         )
 
-    @Lazy
+    @cached_property
     def square_v(self) -> Floats | None:
         """V, if all the components are described and R_b U follows from the X side's replicates."""
         fit, v = self.fit, self.fit.modes.y

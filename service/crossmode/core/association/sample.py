@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import Confounds
-from crossmode.core.lazy import Lazy
 
 
 def indicators(codes: Indices, count: int | None = None) -> Floats:
@@ -41,12 +41,12 @@ class Cells:
     def count(self) -> int:
         return self.groups * self.conditions
 
-    @Lazy
-    def merged(self) -> "Cells":
+    @cached_property
+    def merged(self) -> Cells:
         """The same rows as one cell."""
         return Cells(np.zeros_like(self.codes), counts=self.counts)
 
-    @Lazy
+    @cached_property
     def rows(self) -> list[Indices]:
         return [np.flatnonzero(self.codes == cell) for cell in range(self.count)]
 
@@ -55,11 +55,11 @@ class Cells:
         """The same, but a slice where that spares a copy."""
         return [slice(None)] if self.count == 1 else self.rows
 
-    @Lazy
+    @cached_property
     def indicators(self) -> Floats:
         return indicators(self.codes, self.count)
 
-    @Lazy
+    @cached_property
     def sizes(self) -> Floats:
         """(…, cells)."""
         return self.sums(np.ones((len(self.codes), 1)))[..., 0]
@@ -73,9 +73,9 @@ class Cells:
 
     def sums(self, values: Floats) -> Floats:
         """(…, cells, columns)."""
-        return self._summing @ values
+        return cast(Floats, self._summing @ values)
 
-    @Lazy
+    @cached_property
     def _summing(self) -> Floats:
         return self.counted(self.indicators).mT
 

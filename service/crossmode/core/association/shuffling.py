@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ class ColumnShuffle:
 
     def keys(self, columns: Floats) -> Floats:
         """Columns take their draws in the order of these, so that their own order has no effect."""
-        return generator(0, "column keys").normal(size=len(columns)) @ columns
+        return cast(Floats, generator(0, "column keys").normal(size=len(columns)) @ columns)
 
     def in_order(self, columns: Floats) -> Floats:
         """(columns, n)."""
@@ -54,7 +54,7 @@ class ColumnShuffle:
         number, columns = numbered
         tile = self.in_order(self.source.standardised(columns))
         shuffled = np.take_along_axis(tile, self.orders("tile shuffle", number, len(tile)), axis=1)
-        return shuffled.T @ shuffled
+        return cast(Floats, shuffled.T @ shuffled)
 
     def set_grams(self, work: Work) -> Floats:
         """(sets, n, n): the Gram matrices of sets of columns, each column shuffled on its own."""

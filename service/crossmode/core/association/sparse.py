@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -92,7 +92,9 @@ class SparseTraining:
         return replace(modes, x_weights=u, y_weights=v)
 
     def own_scores(self, x_weights: Floats) -> Floats:
-        return self.z_unit * (self.z @ x_weights.astype(self.z.dtype)).astype(np.float64)
+        return cast(
+            Floats, self.z_unit * (self.z @ x_weights.astype(self.z.dtype)).astype(np.float64)
+        )
 
     def scores(self, rows: Indices, modes: SparseModes) -> tuple[Floats, Floats]:
         """The X and Y scores of other rows."""

@@ -170,7 +170,7 @@ def sparse_bootstrap(
     plan, x_varies = resampler.plan, solution.x_scaler.varies
     batches = spans(len(plan.draws), resampler.batch_size) + [slice(0, 0)] * plan.includes_sample
     totals = reduce(
-        lambda sums, more: list(map(np.add, sums, more)),
+        lambda sums, more: list(map(np.add, sums, more, strict=True)),
         work.map(SparseResampler.moments, resampler, batches),
     )
     parts = [(solution.x, x_varies), (solution.y, np.asarray(resampler.y.values.any(axis=0)))]

@@ -1,6 +1,7 @@
 """The association pipeline for sparse variants, which are fitted anew to every set of rows."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -120,7 +121,7 @@ class _Refits:
         )
         y_r = paired_correlation(one.y_weights, other.y_weights)
         y_r[:] = y_r if len(one.y_weights) > 2 else np.nan
-        return np.abs([paired_correlation(one.x_weights, other.x_weights), y_r])
+        return cast(Floats, np.abs([paired_correlation(one.x_weights, other.x_weights), y_r]))
 
 
 def _validate(

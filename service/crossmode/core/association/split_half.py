@@ -5,6 +5,7 @@ that the factor serves both halves and p does not enter.
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Halving:
         variances = np.maximum(covariance(x, x) * covariance(other_x, other_x), 0)
         x_r = ratio(covariance(x, other_x), np.sqrt(variances))
         y_r = paired_correlation(y, other_y) if len(y) > 2 else np.full(self.count, np.nan)
-        return np.minimum(np.abs([x_r, y_r]), 1)
+        return cast(Floats, np.minimum(np.abs([x_r, y_r]), 1))
 
     def _saliences(self, rows: Indices) -> tuple[Floats, Floats]:
         """A half is a resample that counts each of its rows once."""

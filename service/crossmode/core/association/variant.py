@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -136,4 +136,4 @@ class Variant:
 
     def agreement(self, relation: Relation, own: Modes, modes: Modes) -> Floats:
         """(…, k, k): the inner product of each of a resample's components with each of ours."""
-        return own.y.mT @ modes.y
+        return cast(Floats, own.y.mT @ modes.y)

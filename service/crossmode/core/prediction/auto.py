@@ -41,7 +41,7 @@ class Auto:
         sparse = list(eliminate(training, pilots, observed, error))
         blend = Blend.of(observed, predictions + [each.predicted for each in sparse], y_axes)
         along = sum(blend.part(place, each.weights) for place, each in enumerate(dense.values()))
-        weights = training.in_features(principal.axes @ along, principal.dual)
+        weights = training.in_features(principal.axes @ np.asarray(along), principal.dual)
         for place, each in enumerate(sparse, len(dense)):
             weights[each.variables] += blend.part(place, each.weights)
         names = [*dense, *(f"sparse, {len(each.variables)} variables" for each in sparse)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def stack(residual_products: Floats, n_rows: int) -> Floats:
     n_targets, n_candidates, _ = residual_products.shape
     mixtures, products, log_prior = _mixtures(n_candidates)
     errors = residual_products.reshape(n_targets, -1) @ products
-    return mixtures @ posterior(pooled(log_likelihoods(errors.T, n_rows), log_prior))
+    return cast(Floats, mixtures @ posterior(pooled(log_likelihoods(errors.T, n_rows), log_prior)))
 
 
 @cache

@@ -38,7 +38,7 @@ class Sums:
         self.cross[...] += other.cross
         self.y[...] += other.y
 
-    def less(self, other: Self, overwrite: bool) -> "Sums":
+    def less(self, other: Self, overwrite: bool) -> Sums:
         gram = np.subtract(self.gram, other.gram, out=other.gram if overwrite else None)
         return Sums(gram, self.cross - other.cross, self.y - other.y)
 

@@ -36,7 +36,7 @@ class _Subsets:
     cross: Floats  # (folds + 1, k, q)
     held_out: list[Floats]  # each (held-out rows, k)
 
-    def keeping(self, places: Indices) -> "_Subsets":
+    def keeping(self, places: Indices) -> _Subsets:
         each = np.arange(len(places))[:, None]
         return _Subsets(
             self.variables[each, places],

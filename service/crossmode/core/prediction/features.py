@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.inner import InnerFeatures, InnerSplit
 from crossmode.core.prediction.regression import Gram, Spectrum
 from crossmode.core.prediction.standardised import Standardised
@@ -35,20 +36,20 @@ class Features:
 
     def test_scores(self, weights: Floats, dual: bool) -> Floats:
         if dual and self.test_kernel is not None:
-            return self.test_kernel @ weights
+            return cast(Floats, self.test_kernel @ weights)
         return self.test.times(weights)
 
-    @Lazy
+    @cached_property
     def clustered(self) -> bool:
         return bool(np.bincount(self.units).max() > 1)
 
-    @Lazy
+    @cached_property
     def nuisance(self) -> Floats:
         """(n, c): an orthonormal basis of the intercept and the confounds."""
         n_rows = len(self.units)
         return np.hstack([np.full((n_rows, 1), n_rows**-0.5), self.train.basis])
 
-    @Lazy
+    @cached_property
     def inner_splits(self) -> list[InnerSplit]:
         n_rows, units = len(self.units), self.units
         if units.min() == units.max():
@@ -62,7 +63,7 @@ class Features:
     def held_out_rows(self) -> Indices:
         return np.concatenate([split.test for split in self.inner_splits])
 
-    @Lazy
+    @cached_property
     def inner_features(self) -> list[InnerFeatures]:
         return [InnerFeatures.of(split, self.gram, self.train) for split in self.inner_splits]
 
@@ -71,9 +72,9 @@ class Features:
         spectrum = self.gram.spectrum
         if self.gram.dual:
             return spectrum.axes[rows] * spectrum.eigenvalues
-        return self.train.read(rows) @ spectrum.axes
+        return cast(Floats, self.train.read(rows) @ spectrum.axes)
 
-    @Lazy
+    @cached_property
     def accurate_spectrum(self) -> Spectrum | None:
         """From an SVD of Z itself, if its Gram matrix is too ill-conditioned to invert."""
         values = self.gram.spectrum.eigenvalues

@@ -1,6 +1,7 @@
 """Ridge regression in an inner fold, from its own principal axes or from the whole set's."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class FoldRidge:
         gram = transposed(weights) @ (self.principal.eigenvalues[:, None] * weights)
         if self.removed is not None:
             gram -= transposed(self.removed @ mixing) @ (self.predicted @ mixing)
-        return gram
+        return cast(Floats, gram)
 
 
 def by_decomposing(

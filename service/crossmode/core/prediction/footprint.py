@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from crossmode.core.parallel import Batch, Outcome, Shared, Work
+from crossmode.core.parallel import Work
 from crossmode.core.prediction.direct import LARGEST_HELD_CELLS
 from crossmode.core.prediction.features import ENOUGH_HELD_OUT, INNER_FOLDS, LARGEST_FOLD
 from crossmode.core.prediction.ridge_path import GRID_POINTS
@@ -59,7 +59,7 @@ class Footprint:
         """How many training sets fit in this much memory. At 0, one must be kept lean."""
         return max(memory_bytes - self.shared_bytes, 0) // self.training_set_bytes(lean=False)
 
-    def map(
+    def map[Shared, Batch, Outcome](
         self,
         work: Work,
         function: Callable[[Shared, Batch], Outcome],

@@ -5,12 +5,12 @@ refitted without them. No fold forms a Gram matrix of its own until a method nee
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.regression import Gram, subtract_product
 from crossmode.core.prediction.standardised import Standardised
 from crossmode.core.splits import Split
@@ -35,15 +35,19 @@ class InnerSplit(Split):
 
     def residualise(self, values: Floats) -> Floats:
         """All n rows, less the mean and confounds as fitted on the inner training rows."""
-        return values - self.nuisance @ (self.nuisance[self.train].T @ values[self.train])
+        return cast(
+            Floats, values - self.nuisance @ (self.nuisance[self.train].T @ values[self.train])
+        )
 
-    @Lazy
+    @cached_property
     def held_out_nuisance(self) -> Floats:
         return self.nuisance[self.test]
 
     def refitted(self, held_out: Floats) -> Floats:
         """M `held_out`: `residualise` for just the held-out rows of standardised values."""
-        return held_out + self.held_out_nuisance @ (self.held_out_nuisance.T @ held_out)
+        return cast(
+            Floats, held_out + self.held_out_nuisance @ (self.held_out_nuisance.T @ held_out)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,7 @@ class _PrimalGram(Gram):
         """The held-out rows are larger than the matrix, which is then the cheaper to work with."""
         return len(self.rows) > len(self.whole)
 
-    @Lazy
+    @cached_property
     def matrix(self) -> Floats:
         return self._downdated(ALL)
 
@@ -66,8 +70,10 @@ class _PrimalGram(Gram):
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if repeats > 1 or self.tall:
-            return self.matrix @ weights
-        return self.whole @ weights - self.rows.T @ self.split.refitted(self.rows @ weights)
+            return cast(Floats, self.matrix @ weights)
+        return cast(
+            Floats, self.whole @ weights - self.rows.T @ self.split.refitted(self.rows @ weights)
+        )
 
     def _downdated(self, variables: slice | Indices) -> Floats:
         rows = self.rows[:, variables]
@@ -82,14 +88,14 @@ class _DualGram(Gram):
     whole: Floats  # the whole set's ZZᵀ
     split: InnerSplit
 
-    @Lazy
+    @cached_property
     def matrix(self) -> Floats:
         train = self.split.train
         return _projected(self.split.residualise(self.whole[:, train])[train], self.split)
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if repeats > 1:
-            return self.matrix @ weights
+            return cast(Floats, self.matrix @ weights)
         padded = np.zeros((len(self.whole), *weights.shape[1:]))
         padded[self.split.train] = weights
         return self.split.residualise(self.whole @ padded)[self.split.train]
@@ -124,12 +130,12 @@ class InnerFeatures:
         """Of the held-out rows."""
         return self.split.refitted(self.rows @ weights)
 
-    @Lazy
+    @cached_property
     def own_scores(self) -> Floats:
         """Of the held-out rows, along the fold's principal axes."""
         return self.scores(self.gram.spectrum.axes)
 
-    @Lazy
+    @cached_property
     def whole_scores(self) -> Floats:
         """Of the held-out rows, along the whole set's principal axes."""
         spectrum = self.whole.spectrum

@@ -1,7 +1,7 @@
 """A model fitted on all rows, which predicts from X in the data's own units."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class LinearModel:
 
     @property
     def standardised_coefficients(self) -> Floats:
-        return self.x_weights @ self.loadings
+        return cast(Floats, self.x_weights @ self.loadings)
 
     @property
     def coefficients(self) -> Floats:

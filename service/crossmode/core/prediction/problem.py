@@ -9,7 +9,7 @@ import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
 from crossmode.core.confounds import ConfoundCoding, Confounds
-from crossmode.core.parallel import Batch, Work
+from crossmode.core.parallel import Work
 from crossmode.core.prediction.direct import LARGEST_HELD_CELLS, dual_gram, primal_gram
 from crossmode.core.prediction.downdating import Totals
 from crossmode.core.prediction.features import Features
@@ -75,7 +75,7 @@ class Problem:
         y = self.y if linear else self.y[:, :0]
         return replace(self, x=x, lean=lean, totals=Totals.of(x, y, splits, self.footprint, work))
 
-    def prepare_split(self, split: Split, reused: bool = False) -> "PreparedSplit":
+    def prepare_split(self, split: Split, reused: bool = False) -> PreparedSplit:
         """`reused` is for a split that will be given many Ys."""
         confounds = self.confounds.take(split.train)
         coding = ConfoundCoding.fit(confounds)
@@ -94,7 +94,7 @@ class Problem:
         features = Features(z, test, gram, test_kernel, units, self.seed, reused)
         return PreparedSplit(self, split, coding, features, raw_cross)
 
-    def prepare_single_fit(self, work: Work) -> "PreparedSplit":
+    def prepare_single_fit(self, work: Work) -> PreparedSplit:
         """All rows, for one method and one Y."""
         (n_rows, n_columns), split = self.x.shape, self.everyone
         if n_rows * n_columns > LARGEST_SINGLE_USE_CELLS:
@@ -116,7 +116,7 @@ class Problem:
         subjects = rows if self.subjects is None else self.subjects[rows]
         return np.where(units == sizes.argmax(), len(sizes) + subjects, units)
 
-    def batches(self, items: Sequence[Batch]) -> list[Sequence[Batch]]:
+    def batches[Batch](self, items: Sequence[Batch]) -> list[Sequence[Batch]]:
         """Group training sets so that each batch is short, but outlasts its own overhead."""
         side = min(self.x.shape)
         operations = side * math.prod(self.x.shape) + 10 * side**3
@@ -133,7 +133,7 @@ class PreparedSplit:
     features: Features
     raw_cross: Floats | None  # Zᵀ times the problem's Y, where the shared sums gave it
 
-    def with_targets(self, y: Floats) -> "Trial":
+    def with_targets(self, y: Floats) -> Trial:
         """`y` has all the problem's rows, of which only the training rows are read."""
         features, problem = self.features, self.problem
         coding, coded = TargetCoding.fit_apply(

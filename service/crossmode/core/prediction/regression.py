@@ -5,11 +5,12 @@ both, `gram.times(weights)` stands for ZᵀZ W, so each method is written once.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.tiles import spans
 
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.
@@ -74,16 +75,16 @@ class Gram:
     dof: int  # the rows, less those that the intercept and the confounds use up
     lean: bool = False  # memory matters more than speed
 
-    @Lazy
+    @cached_property
     def matrix(self) -> Floats:
         """(d, d)."""
         raise NotImplementedError
 
-    @Lazy
+    @cached_property
     def trace(self) -> float:
         return float(self.matrix.trace())
 
-    @Lazy
+    @cached_property
     def spectrum(self) -> Spectrum:
         spectrum = spectrum_of(self.matrix, self.dof, self.lean)
         if self.dual:
@@ -100,7 +101,7 @@ class Gram:
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         """`repeats` is how many such products the caller will ask for."""
-        return self.matrix @ weights
+        return cast(Floats, self.matrix @ weights)
 
     def block(self, variables: Indices) -> Floats:
         return self.matrix[variables][:, variables]
@@ -114,7 +115,7 @@ class Gram:
 class FormedGram(Gram):
     formed: Floats
 
-    @Lazy
+    @cached_property
     def matrix(self) -> Floats:
         return self.formed
 
@@ -132,7 +133,7 @@ class Principal:
         """(r, q), for one α or one for each target."""
         return self.cross / (self.eigenvalues[:, None] + alpha)
 
-    def of_targets(self, directions: Floats) -> "Principal":
+    def of_targets(self, directions: Floats) -> Principal:
         """The same, for the targets Y `directions`."""
         return Principal(self.eigenvalues, self.axes, self.cross @ directions, self.dual)
 
@@ -143,7 +144,7 @@ class Regression:
     y: Floats  # (n, q), standardised
     cross: Floats  # (d, q): ZᵀY, as weights
 
-    @Lazy
+    @cached_property
     def principal(self) -> Principal:
         gram, spectrum = self.gram, self.gram.spectrum
         cross = spectrum.axes.T @ self.cross
@@ -158,7 +159,7 @@ class Regression:
         cross = part.axes.T @ self.gram.lowered(self.cross)
         return Principal(part.eigenvalues, part.axes, cross, self.gram.dual)
 
-    @Lazy
+    @cached_property
     def y_spectrum(self) -> Spectrum:
         """Of YᵀY. Methods work along these axes, so more targets than rows cost little."""
         n_rows, n_targets = self.y.shape
@@ -171,7 +172,7 @@ class Regression:
     def most_components(self) -> int:
         return max(min(len(self.y_spectrum.eigenvalues), len(self.cross)), 1)
 
-    @Lazy
+    @cached_property
     def related_axes(self) -> Floats:
         """Orthonormal directions of Y, (q, l), outside of which nothing covaries with Z."""
         if 2 * len(self.cross) < self.y.shape[1]:

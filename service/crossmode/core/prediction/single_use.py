@@ -1,11 +1,12 @@
 """A Gram matrix for one fit, of which no more is formed or decomposed than the method needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.regression import Gram, Spectrum, spectrum_of
 
 # Below this side, a whole decomposition is as quick as a part of one.
@@ -23,19 +24,19 @@ WEAKEST_PENALTY = 1e-7
 class SingleUseGram(Gram):
     factor: Floats  # Z in the primal form, and Zᵀ in the dual
 
-    @Lazy
+    @cached_property
     def matrix(self) -> Floats:
-        return self.factor.T @ self.factor
+        return cast(Floats, self.factor.T @ self.factor)
 
-    @Lazy
+    @cached_property
     def trace(self) -> float:
         flat = self.factor.ravel("K")
         return float(flat @ flat)
 
     def times(self, weights: Floats, repeats: int = 1) -> Floats:
         if "matrix" in vars(self) or repeats * ROWS_FOR_A_PRODUCT > len(weights):
-            return self.matrix @ weights
-        return ((weights.T @ self.factor.T) @ self.factor).T
+            return cast(Floats, self.matrix @ weights)
+        return cast(Floats, ((weights.T @ self.factor.T) @ self.factor).T)
 
     def leading(self, count: int) -> Spectrum:
         from scipy.sparse.linalg import eigsh

@@ -6,12 +6,13 @@ the weights and directions by which they are predicted.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats
-from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.averaging import log_likelihoods, pooled, posterior
 from crossmode.core.prediction.regression import transposed
 from crossmode.core.prediction.ridge_path import RidgePath
@@ -91,19 +92,22 @@ class SoftRidge:
         predicted = zip(_predicted(residuals, weights), back, strict=False)
         return DenseCandidate(along @ back[-1], np.vstack([rows @ own for rows, own in predicted]))
 
-    @Lazy
+    @cached_property
     def _residuals(self) -> list[Floats]:
         """Each fold's (a, q, rows). The first α predicts nothing, so its residuals are Y."""
         ends = np.cumsum([0, *(len(fold.held_out_y) for fold in self.training.folds)]).tolist()
         return [transposed(self.path.residuals[:, start:end]) for start, end in pairwise(ends)]
 
-    @Lazy
+    @cached_property
     def _target_sums(self) -> HeldOutSums:
         return _sums(self._residuals)
 
     def _shrinkage(self, weights: Floats) -> Floats:
         """(r, q): the weighted sum of 1 / (λ + α)."""
-        return (1 / (self.training.principal.eigenvalues[:, None] + self.path.alphas)) @ weights
+        return cast(
+            Floats,
+            (1 / (self.training.principal.eigenvalues[:, None] + self.path.alphas)) @ weights,
+        )
 
 
 def _sums(residuals: list[Floats]) -> HeldOutSums:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -61,22 +62,22 @@ class Standardised:
     def times(self, weights: Floats) -> Floats:
         """Z weights: (p, k) gives (rows, k)."""
         if self.held is not None:
-            return self.held @ weights
+            return cast(Floats, self.held @ weights)
         weights = self.standardiser.weight[:, None] * weights
         product = self.basis @ -(self.standardiser.effects @ weights)
         for rows, columns, tile in self.centred_tiles():
             product[rows] += tile @ weights[columns]
-        return product
+        return cast(Floats, product)
 
     def transpose_times(self, values: Floats) -> Floats:
         """Zᵀ values: (rows, k) gives (p, k)."""
         if self.held is not None:
-            return self.held.T @ values
+            return cast(Floats, self.held.T @ values)
         product = self.standardiser.effects.T @ -(self.basis.T @ values)
         for rows, columns, tile in self.centred_tiles():
             product[columns] += tile.T @ values[rows]
         product *= self.standardiser.weight[:, None]
-        return product
+        return cast(Floats, product)
 
     def distances(self) -> Floats:
         """Each row's root mean square: how far that subject lies from the training mean."""

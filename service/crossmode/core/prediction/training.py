@@ -1,10 +1,10 @@
 """What a method is given, a `TrainingSet`, and what it gives back, a `Fit`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 from crossmode.core.arrays import Floats, Mask
-from crossmode.core.lazy import Lazy
 from crossmode.core.prediction.features import Features
 from crossmode.core.prediction.regression import Principal, Regression
 from crossmode.core.prediction.ridge_path import RidgePath, ridge_path
@@ -20,11 +20,11 @@ class TrainingSet(Regression):
 
     features: Features
 
-    @Lazy
+    @cached_property
     def folds(self) -> list[Fold]:
         return inner_folds(self, self.features)
 
-    @Lazy
+    @cached_property
     def ridge_path(self) -> RidgePath:
         return ridge_path(self, self.features, self.folds if self.features.clustered else None)
 

@@ -1,12 +1,12 @@
 """A table as each of a batch of resamples standardises it, with no copy for any of them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.table import Columns, Table
 from crossmode.core.sparse.weights import gather, times
 from crossmode.core.tiles import spans
@@ -69,7 +69,7 @@ class ResampledTable(Table):
         scales = (columns.scales / self.unit).astype(self.precision)
         self.adjusted = self.rescaled = replace(columns, scales=scales)
 
-    @Lazy
+    @cached_property
     def grams(self) -> Floats | None:
         folds = range(len(self.folds.train))
         return np.stack([self.rescaled.gram(fold) for fold in folds]) if self.tall else None

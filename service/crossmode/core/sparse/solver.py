@@ -9,11 +9,11 @@ conditions.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.descent import MOST_STEPS, Descent, Point, Turn, aimed, shrunk, turned
 from crossmode.core.sparse.table import Table
 from crossmode.core.sparse.weights import Weights, fold_index, gather, lengths, top
@@ -105,7 +105,7 @@ class Lasso:
                 break
         return solution
 
-    @Lazy
+    @cached_property
     def _rounding(self) -> Floats:
         return ROUNDING * top(self.cross)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, cast
 
 import numpy as np
 
 from crossmode.core.arrays import Floats, Indices
-from crossmode.core.lazy import Lazy
 from crossmode.core.sparse.folds import Folds
 from crossmode.core.sparse.weights import Weights, fold_index, times
 from crossmode.core.standardise import spread
@@ -71,7 +71,7 @@ class Table:
         self.diagonal = np.where(variance > 0, variance / self.unit**2, 1) + self.ridge
         self.precision = rough_precision(values) if rough else np.float64
 
-    @Lazy
+    @cached_property
     def columns(self) -> Floats:
         """(p, n). The transpose of another table's `columns` needs no copy."""
         ready = self.values.flags.f_contiguous and self.values.dtype == self.precision
@@ -82,7 +82,7 @@ class Table:
     def _transposed(self, values: Floats) -> Floats:
         return np.multiply(values.T, 1 / self.unit, out=np.empty(values.T.shape, self.precision))
 
-    @Lazy
+    @cached_property
     def test_columns(self) -> Floats:
         """(folds, p, most test rows), a tile at a time: a tall table has no need of `columns`."""
         tests = self.folds.tests
@@ -91,7 +91,7 @@ class Table:
             padded[:, span] = self.folds.held_out(self._transposed(self.values[:, span]))
         return padded
 
-    @Lazy
+    @cached_property
     def grams(self) -> Floats | None:
         """One Gram matrix less each fold's test rows, mean and confounds. None for a wide table."""
         if self.n_variables > self.n_rows:
@@ -126,11 +126,11 @@ class Table:
         """Whether the weights select as many variables as there are rows, or nearly all."""
         return bool(weights.n_selected >= min(self.n_rows, 0.9 * self.n_variables))
 
-    @Lazy
+    @cached_property
     def adjusted(self) -> Columns:
         return Columns(self.columns, self.folds)
 
-    @Lazy
+    @cached_property
     def largest_working_set(self) -> float:
         """Past this size, a copy for each fold costs more than products with all variables."""
         n_folds = len(self.folds.train)
@@ -161,7 +161,7 @@ class Table:
         """G among each fold's working set."""
         if self.grams is None:
             columns = self.folds.training(self.columns[working])
-            return columns @ columns.mT
+            return cast(Floats, columns @ columns.mT)
         if working.shape[1] == self.n_variables:
             return self.grams
         return np.stack([g.take(w, 0).take(w, 1) for g, w in zip(self.grams, working, strict=True)])

@@ -1,7 +1,7 @@
 """Sparse weights, and arithmetic on arrays that have the folds first and the variables last."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -74,9 +74,12 @@ def times(vectors: Floats, matrix: Floats) -> Floats:
     vectors = vectors.astype(matrix.dtype, copy=False)
     n_folds, k, length = vectors.shape
     if matrix.ndim == 2:
-        return (vectors.reshape(n_folds * k, length) @ matrix).reshape(n_folds, k, matrix.shape[1])
+        return cast(
+            Floats,
+            (vectors.reshape(n_folds * k, length) @ matrix).reshape(n_folds, k, matrix.shape[1]),
+        )
     if length == 1:  # numpy would loop over such outer products by itself, and slowly
         return vectors * matrix
     if 1 < k <= FEW_VECTORS:
-        return (vectors[:, :, None] @ matrix[:, None])[:, :, 0]
-    return vectors @ matrix
+        return cast(Floats, (vectors[:, :, None] @ matrix[:, None])[:, :, 0])
+    return cast(Floats, vectors @ matrix)

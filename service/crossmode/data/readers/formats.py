@@ -65,7 +65,7 @@ FORMATS = (
     ),
     Format(
         "archives",
-        (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"),
+        (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst"),
         f"{_IMAGING}.archives:read_archive",
     ),
     Format("images", (".nii", ".nii.gz", ".gii"), f"{_IMAGING}.images:read_image"),
@@ -116,7 +116,7 @@ def readable(name: str) -> Iterator[None]:
     """Whatever a format's library raises on a damaged file becomes an error for the user."""
     try:
         yield
-    except (CrossmodeError, MemoryError, ImportError, KeyboardInterrupt, SystemExit):
+    except CrossmodeError, MemoryError, ImportError, KeyboardInterrupt, SystemExit:
         raise
     except BaseException as error:  # Rust libraries panic with a BaseException.
         if isinstance(error, OSError) and error.errno not in (None, EINVAL):

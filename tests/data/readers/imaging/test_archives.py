@@ -29,7 +29,9 @@ def matrices(path, names):
     return archive(path, {name: text(matrix) for name, matrix in zip(names, STACK, strict=False)})
 
 
-@pytest.mark.parametrize("name", ["x.zip", "x.tar", "x.tar.gz", "x.tar.bz2", "x.tar.xz"])
+@pytest.mark.parametrize(
+    "name", ["x.zip", "x.tar", "x.tar.gz", "x.tar.bz2", "x.tar.xz", "x.tar.zst"]
+)
 def test_rows_follow_their_ids_whatever_the_order_in_the_archive(tmp_path, name):
     members = {
         f"study/s{n}_conn.csv": text(m, delimiter=",")

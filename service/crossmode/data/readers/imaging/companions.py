@@ -39,7 +39,7 @@ class Regions:
         ]
         return cls(names, networks if any(networks) else None, [*map(str, numbers or ())] or None)
 
-    def take(self, places: Sequence[int]) -> "Regions":
+    def take(self, places: Sequence[int]) -> Regions:
         networks = self.networks and [self.networks[place] for place in places]
         return Regions([self.names[place] for place in places], networks)
 

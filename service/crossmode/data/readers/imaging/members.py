@@ -11,7 +11,7 @@ from functools import partial
 from io import BytesIO
 from itertools import starmap
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 from crossmode.data.readers.formats import readable
 from crossmode.data.readers.sizes import check_expanded, check_members
@@ -20,7 +20,6 @@ from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
 
-Outcome = TypeVar("Outcome")
 COPY_BYTES = 2**20
 # Threads pay for members from this size on.
 THREADED_BYTES = 2**17
@@ -70,7 +69,7 @@ def open_archive(file: File, limits: Limits) -> Iterator[list[Member]]:
             yield _visible(list(_tar_members(tar, limits)))
 
 
-def read_each(
+def read_each[Outcome](
     members: Sequence[Member], read: Callable[[File], Outcome], whole: bool = False
 ) -> Iterator[Outcome]:
     """read(member) in order, a few at a time.

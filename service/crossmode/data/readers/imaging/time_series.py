@@ -1,6 +1,7 @@
 """Connectivity from one subject's time series."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def _standardised(series: Floats, basis: Floats) -> tuple[Floats, Mask]:
 def _correlations(scores: Floats, measure: Measure) -> Floats:
     covariance = scores.T @ scores / len(scores)
     if measure == "pearson" or not covariance.any():
-        return covariance
+        return cast(Floats, covariance)
     matrix = _shrunk(scores, covariance)
     if measure == "partial":
         matrix = np.asarray(np.linalg.inv(matrix))

@@ -40,11 +40,11 @@ class Variable:
     load: Callable[[], Array]
 
     @classmethod
-    def of(cls, name: str, array: Array) -> "Variable":
+    def of(cls, name: str, array: Array) -> Variable:
         return cls(name, array.shape, array.dtype, lambda: array)
 
     @classmethod
-    def unreadable(cls, name: str, reason: str) -> "Variable":
+    def unreadable(cls, name: str, reason: str) -> Variable:
         """A variable that is an error only if it turns out to be needed."""
 
         def refuse() -> Array:

@@ -41,9 +41,9 @@ def read_decimals(
     """The cells' numbers, and which cells were read. The others, 007 among them, hold junk."""
     first = np.frombuffer(block, np.uint8).take(starts)
     negative = first == _MINUS
-    lengths = ends - starts
-    read = lengths <= LONGEST + 1
-    lengths = lengths.astype(np.int8) - negative
+    widths = ends - starts
+    read = widths <= LONGEST + 1
+    lengths = widths.astype(np.int8) - negative
     n_words = -(-longest // WORD)
     read &= (lengths > decimals) & (lengths <= min(n_words * WORD, LONGEST))
     if not decimals:

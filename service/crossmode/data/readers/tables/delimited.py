@@ -21,9 +21,9 @@ from crossmode.data.readers.tables.table import Table, Words
 from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.data.threads import map_ahead
 from crossmode.errors import InvalidInputError, listing
-from crossmode.limits import Limits
+from crossmode.limits import Limits, available_cores
 
-THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(available_cores(), 8)
 
 
 def read_delimited(upload: Upload) -> Dataset:
@@ -43,7 +43,7 @@ def text_table(
     head = interpret(sample, name, options, limits)
     blocks = whole_lines(chain([text[head.start :]], chunks), head.parser.delimiter)
     rows = _Rows(head.parser.width, limits)
-    line = text.count(b"\n", 0, head.start) + 1
+    line, counted = text.count(b"\n", 0, head.start) + 1, False
 
     def threads_pay() -> bool:
         """They do not for a small file, nor while the cores are busy receiving a large one."""
@@ -54,7 +54,7 @@ def text_table(
             # The header and a part of the next line have been read too.
             expected = (rows.count + len(parsed.numbers) + 2) * size // file.tell()
             # The estimate is rough for gzipped files, hence the margin.
-            if not rows.words and 8 * expected * rows.width > limits.max_cells:
+            if not counted and (counted := 8 * expected * rows.width > limits.max_cells):
                 _check_length(file, rows.width, options, limits)
             rows.append(parsed, expected)
             line += parsed.line_breaks

@@ -125,7 +125,7 @@ class BlockParser:
     def _words(self, block: bytes, cells: Indices, starts: Indices, ends: Indices) -> Words:
         starts, ends = starts[cells], ends[cells]
         if len(cells) <= FEW_WORDS:
-            spans = map(slice, starts.tolist(), ends.tolist())
+            spans = map(slice, starts.tolist(), ends.tolist(), strict=True)
             found, codes = [block[span].decode() for span in spans], np.arange(len(cells))
         else:
             encoded = _cells(block, starts, ends).dictionary_encode()

@@ -6,6 +6,7 @@ of them. Here a cell is a pair of offsets, so the cost does not depend on the ta
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +99,7 @@ def _places(bits: Bytes) -> Indices:
     others = found & (found - 1)
     crowded = (others != 0).nonzero()[0]
     if 16 * len(crowded) > len(places):
-        return np.unpackbits(bits, bitorder="little").view(bool).nonzero()[0]
+        return cast(Indices, np.unpackbits(bits, bitorder="little").view(bool).nonzero()[0])
     places <<= 3
     owner, bit = np.unpackbits(others[crowded, None], axis=1, bitorder="little").nonzero()
     extra = places[crowded[owner]] + bit

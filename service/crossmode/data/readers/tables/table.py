@@ -38,7 +38,7 @@ class Words:
         return cls(np.asarray(rows, np.intp), np.asarray(columns, np.intp), codes, tidied([*place]))
 
     @classmethod
-    def joined(cls, parts: Sequence["Words"]) -> Self:
+    def joined(cls, parts: Sequence[Words]) -> Self:
         parts = parts or [cls.of([], [], [])]
         starts = accumulate((len(part.spellings) for part in parts), initial=0)
         return cls(
@@ -53,10 +53,10 @@ class Words:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, chosen: NDArray[Any]) -> "Words":
+    def where(self, chosen: NDArray[Any]) -> Words:
         return Words(self.rows[chosen], self.columns[chosen], self.codes[chosen], self.spellings)
 
-    def by_column(self) -> Iterator["Words"]:
+    def by_column(self) -> Iterator[Words]:
         """Each column's own, with just the spellings that it uses. They may repeat."""
         spellings, place = np.array(self.spellings, object), np.empty(len(self.spellings), np.intp)
         counts = np.bincount(self.columns)
@@ -94,7 +94,7 @@ class Table:
                 cells[row] = first.spellings[code]
         return cells
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> Table:
         """The table with subjects in rows. The header becomes the first column, and the reverse."""
         n_rows, width = self.numbers.shape
         corner = None if self.names is None else self.names[0]

@@ -75,8 +75,8 @@ def _check_size(file: BinaryIO, limits: Limits) -> None:
 
 
 def _choose_sheet(
-    workbook: "CalamineWorkbook", wanted: str | None
-) -> tuple["CalamineSheet", list[str]]:
+    workbook: CalamineWorkbook, wanted: str | None
+) -> tuple[CalamineSheet, list[str]]:
     """The sheet that the user names, else the first visible one with a table of numbers."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -105,7 +105,7 @@ def _choose_sheet(
     return chosen, [notice] if others else []
 
 
-def _holds_numbers(sheet: "CalamineSheet") -> bool:
+def _holds_numbers(sheet: CalamineSheet) -> bool:
     rows = _corner(sheet.to_python(nrows=SAMPLE_ROWS)) if sheet.width > 1 else []
     numeric = sum(any(kind_of(cell) == "number" for cell in row) for row in rows)
     return numeric >= 2 and 2 * numeric >= sum(map(any, rows))
