@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from cca_zoo.linear import RidgeCCA
 from sklearn import cross_decomposition, linear_model
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -14,6 +13,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Comparison, median_seconds, planted
+from benchmarks.zoo import RidgeCCA
 from crossmode import estimators
 
 Fit = Callable[[np.ndarray, np.ndarray], object]

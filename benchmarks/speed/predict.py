@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from cca_zoo.linear import RidgeCCA
 from ikpls.fast_cross_validation.numpy import PLS
 from joblib import Parallel, delayed
 from sklearn.cross_decomposition import PLSSVD
@@ -23,6 +22,7 @@ from benchmarks.harness import (
     planted,
     running_service,
 )
+from benchmarks.zoo import RidgeCCA
 from crossmode.core.splits import Split, kfold_splits, shuffle_splits
 from crossmode.limits import available_cores
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
-from cca_zoo.sparse import IPLSCCA, PMDCCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, MultiTaskElasticNetCV, MultiTaskLasso
 from sklearn.metrics import r2_score
@@ -24,6 +23,7 @@ from benchmarks.harness import (
     settled_seconds,
 )
 from benchmarks.wide import SHAPES, SPLITS
+from benchmarks.zoo import IPLSCCA, PMDCCA
 from crossmode import estimators
 from crossmode.core.prediction.features import INNER_FOLDS
 from crossmode.core.sparse.folds import Folds
