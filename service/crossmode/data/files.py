@@ -26,24 +26,21 @@ STRETCH_BYTES = 2**23
 
 def digest_of(dataset: Dataset) -> str:
     """The SHA-256 of the values, keys and column names."""
-    return _digest(dataset, lambda stretch, _: _hash(stretch), keep=len)
+    return _digest(dataset, lambda stretch, _: _hash(stretch))[0]
 
 
-def _digest(
-    dataset: Dataset, hash_of: Callable[[Array, int], bytes], keep: Callable[[bytes], object]
-) -> str:
+def _digest(dataset: Dataset, hash_of: Callable[[Array, int], bytes]) -> tuple[str, bytes]:
     """Stretches of rows, each with its offset, are hashed side by side, and then their hashes.
 
-    Meanwhile the labels are made into JSON, which `keep` is given.
+    Meanwhile the labels are made into JSON, which is returned too.
     """
     stretches = _cut(values := dataset.values, STRETCH_BYTES)
     offsets = accumulate((stretch.nbytes for stretch in stretches), initial=0)
     with ThreadPoolExecutor(available_cores()) as pool:
         hashes = pool.map(hash_of, stretches, offsets)
-        keep(labels := to_json(dataset.labels))
-        hashed = hashlib.sha256(labels)
+        hashed = hashlib.sha256(labels := to_json(dataset.labels))
         hashed.update(f"{values.dtype.str}{values.shape}".encode() + b"".join(hashes))
-    return hashed.hexdigest()
+    return hashed.hexdigest(), labels
 
 
 def _hash(rows: Array, write: Callable[[memoryview], object] = len) -> bytes:
@@ -72,7 +69,8 @@ def save_dataset(dataset: Dataset, folder: Path) -> str:
         uncache(partial[".npy"], start, stretch.nbytes)
         return hashed
 
-    digest = _digest(dataset, save, keep=partial[".json"].write_bytes)
+    digest, labels = _digest(dataset, save)
+    partial[".json"].write_bytes(labels)
     for suffix, path in partial.items():
         sync(path)
         path.replace(folder / f"{digest}{suffix}")

@@ -19,7 +19,7 @@ from crossmode.data.readers.tables.spelling import (
     notable_among,
     readings,
 )
-from crossmode.data.readers.tables.table import Table, Words
+from crossmode.data.readers.tables.table import Table, Words, objects
 from crossmode.errors import InvalidInputError, listing
 from crossmode.limits import Limits
 
@@ -211,9 +211,9 @@ def _fill(column: _Column, mark: DecimalMark, columns: Columns) -> None:
         number = each.under(mark)
         numbers[word] = each.under(OTHER_MARK[mark]) if number is None else number
     values = columns.values[:, column.place]
-    cells = np.array(column.words, dtype=object).take(column.codes)
+    cells = objects(column.words).take(column.codes)
     if len(cells) < len(values):
-        words, cells = cells, np.array(number_texts(values), dtype=object)
+        words, cells = cells, objects(number_texts(values))
         cells[column.rows] = words
     if numbers:
         values[column.rows] = np.array([*map(numbers.get, column.words)], float)[column.codes]

@@ -66,7 +66,7 @@ def text_table(
             "below the table, or export the file again if it was cut short.",
             "file",
         ) from None
-    words = [*Words.joined(rows.words).by_column()]
+    words = Words.by_column(rows.words)
     return Table(head.names, rows.numbers, words, head.decimal, head.notices)
 
 

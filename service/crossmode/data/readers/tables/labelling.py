@@ -142,10 +142,10 @@ def _holds_sessions(columns: Columns, column: int) -> bool:
 def _blank_codes(
     columns: Columns, missing_values: MissingValues
 ) -> tuple[dict[str, list[float]], Floats]:
-    before = {column: np.isnan(columns.values[:, column]) for column in columns.text}
+    numeric = {c: np.flatnonzero(~np.isnan(columns.values[:, c])) for c in columns.text}
     codes, ranges = blank_codes(columns.values, columns.names, missing_values)
-    for column, was_missing in before.items():
-        for row in np.flatnonzero(np.isnan(columns.values[:, column]) & ~was_missing).tolist():
+    for column, rows in numeric.items():
+        for row in rows[np.isnan(columns.values[rows, column])].tolist():
             columns.written[column][row] = None
     return codes, ranges
 

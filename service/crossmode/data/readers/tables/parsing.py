@@ -16,6 +16,7 @@ from crossmode.data.readers.tables.table import Words
 
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
 _ZERO, _NINE, _POINT = b"09."
+_POWERS_OF_TEN = 10.0 ** np.arange(16)
 # Looking for repeats among so few costs more than it saves.
 FEW_WORDS = 100
 
@@ -100,11 +101,11 @@ class BlockParser:
         self, block: bytes, starts: Indices, ends: Indices, cells: Indices
     ) -> tuple[Floats, Mask]:
         """The same, for cells of any kind. They are screened, as one word fails Arrow's cast."""
-        filled = ends > starts
+        keep, numbers = ends > starts, np.full(len(cells), np.nan)
         data = np.frombuffer(block, np.uint8)
-        numeric = filled & (data.take(ends - 1) - _ZERO < 10) & (data.take(starts) <= _NINE)
+        numeric = keep & (data.take(ends - 1) - _ZERO < 10) & (data.take(starts) <= _NINE)
         if not numeric.any():
-            return np.full(len(cells), np.nan), filled
+            return numbers, keep
         pattern = PLAIN_NUMBER.replace(r"\.", f"[{self.decimal}]")
         # numpy divides several times as fast as it takes a remainder.
         columns = cells - cells // self.width * self.width
@@ -112,13 +113,13 @@ class BlockParser:
         numeric[suspects] = _matches(block, starts[suspects], ends[suspects], pattern)
         plain = block.translate(_SWAP_MARKS) if self.decimal == "," else block
         try:
-            numbers = _floats(plain, starts, ends, numeric)
+            numbers[numeric] = _floats(plain, starts[numeric], ends[numeric])
         except pa.ArrowInvalid:
             words = numeric & ~_matches(block, starts, ends, pattern)
             self.deceptive[columns[words]] = True
             numeric &= ~words
-            numbers = _floats(plain, starts, ends, numeric)
-        keep = filled & ~numeric
+            numbers[numeric] = _floats(plain, starts[numeric], ends[numeric])
+        keep &= ~numeric
         keep[_misspelt(block, numbers, starts, ends)] = True
         return numbers, keep
 
@@ -139,14 +140,11 @@ class BlockParser:
         return words.where(~np.array([*map(ignored.__contains__, words.spellings)])[codes])
 
 
-def _cells(block: bytes, starts: Indices, ends: Indices, valid: Mask | None = None) -> pa.Array:
+def _cells(block: bytes, starts: Indices, ends: Indices) -> pa.Array:
     """An Arrow view of the cells, with no copy: the gap after each is a null entry."""
     offsets = np.empty(2 * len(starts) + 1, np.int32)
     offsets[:-1:2], offsets[1::2], offsets[-1] = starts, ends, len(block)
-    if valid is None or valid.all():
-        bits = np.full(len(starts) // 4 + 1, 0b01010101, np.uint8)
-    else:
-        bits = np.packbits(valid.astype("<u2").view(np.uint8), bitorder="little")
+    bits = np.full(len(starts) // 4 + 1, 0b01010101, np.uint8)
     buffers = [pa.py_buffer(buffer) for buffer in (bits, offsets, block)]
     return pa.Array.from_buffers(pa.binary(), 2 * len(starts), buffers)
 
@@ -156,11 +154,8 @@ def _values(array: pa.Array, dtype: type[np.generic]) -> np.ndarray:
     return np.frombuffer(array.buffers()[1] or b"", dtype, len(array))
 
 
-def _floats(block: bytes, starts: Indices, ends: Indices, numeric: Mask) -> Floats:
-    cast = pc.cast(_cells(block, starts, ends, numeric), pa.float64())
-    numbers = _values(cast, np.float64)[::2].copy()
-    numbers[np.flatnonzero(~numeric)] = np.nan
-    return numbers
+def _floats(block: bytes, starts: Indices, ends: Indices) -> Floats:
+    return _values(pc.cast(_cells(block, starts, ends), pa.float64()), np.float64)[::2]
 
 
 def _matches(block: bytes, starts: Indices, ends: Indices, pattern: str) -> Mask:
@@ -173,7 +168,7 @@ def _matches(block: bytes, starts: Indices, ends: Indices, pattern: str) -> Mask
 
 def _is_plain_count(numbers: Floats, lengths: Indices) -> Mask:
     """Whether each cell is all digits, and so is spelt just as its number would be."""
-    limit = 10.0 ** np.minimum(lengths, 15)
+    limit = _POWERS_OF_TEN.take(lengths, mode="clip")
     plain: Mask = (numbers == np.floor(numbers)) & (limit / 10 <= numbers) & (numbers < limit)
     return plain
 

@@ -47,7 +47,7 @@ def read_records(upload: Upload) -> Dataset:
     numbers = np.full((n_rows, len(names)), np.nan)
     for rows, block in zip(spans(n_rows, BATCH_RECORDS), blocks, strict=True):
         numbers[rows, : block.shape[1]] = block
-    return label(Table(tidied([*names]), numbers, [*Words.joined(words).by_column()]), upload)
+    return label(Table(tidied([*names]), numbers, Words.by_column(words)), upload)
 
 
 def _text(upload: Upload) -> bytes:

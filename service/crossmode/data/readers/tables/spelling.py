@@ -20,6 +20,7 @@ _PLAIN = re.compile(PLAIN_NUMBER)
 _GROUPED = re.compile(r"([+-]?[1-9][0-9]{0,2}([., '’])[0-9]{3}(?:\2[0-9]{3})*)(?:([.,])([0-9]+))?")
 # Every number matches this, and few words do.
 _NUMERAL = re.compile(r"[+\-−－]?(?:[\d.,．][\d.,．\s'’]*(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?))")
+_SPACES = list(filter(str.isspace, map(chr, range(128))))
 _HAS_DIGIT = re.compile(r"\d")
 
 CellKind = Literal["blank", "missing", "number", "word"]
@@ -103,7 +104,9 @@ def has_digit(cell: str) -> bool:
 
 def tidied(cells: list[str]) -> list[str]:
     text = "".join(cells)
-    return list(map(str.strip if text.isascii() and "\0" not in text else tidy, cells))
+    if not text.isascii() or "\0" in text:
+        return list(map(tidy, cells))
+    return list(map(str.strip, cells)) if any(space in text for space in _SPACES) else cells
 
 
 def tidy(cell: str) -> str:

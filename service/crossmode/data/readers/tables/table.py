@@ -56,9 +56,13 @@ class Words:
     def where(self, chosen: NDArray[Any]) -> Words:
         return Words(self.rows[chosen], self.columns[chosen], self.codes[chosen], self.spellings)
 
-    def by_column(self) -> Iterator[Words]:
+    @classmethod
+    def by_column(cls, parts: Sequence[Words]) -> list[Words]:
         """Each column's own, with just the spellings that it uses. They may repeat."""
-        spellings, place = np.array(self.spellings, object), np.empty(len(self.spellings), np.intp)
+        return list(cls.joined(parts)._columns())
+
+    def _columns(self) -> Iterator[Words]:
+        spellings, place = objects(self.spellings), np.empty(len(self.spellings), np.intp)
         counts = np.bincount(self.columns)
         # numpy sorts short integers in linear time.
         order = np.argsort(self.columns.astype(np.min_scalar_type(len(counts))), kind="stable")
@@ -111,7 +115,7 @@ class Table:
             words.append(Words.of(range(width - skip), [0] * (width - skip), self.names[skip:]))
             heading = corner if corner and has_labels and heads_ids(corner) else "id"
             names = [heading, *(names or (f"column_{row + 1}" for row in range(n_rows)))]
-        return replace(self, names=names, numbers=numbers, words=[*Words.joined(words).by_column()])
+        return replace(self, names=names, numbers=numbers, words=Words.by_column(words))
 
 
 class TypedColumns:
@@ -139,6 +143,11 @@ class TypedColumns:
 
     def table(self) -> Table:
         return Table(self._names, self.numbers, sorted(filter(len, self._words), key=_column_of))
+
+
+def objects(cells: Sequence[object]) -> NDArray[np.object_]:
+    """`np.array` would first ask each cell whether it is a sequence."""
+    return np.fromiter(cells, object, len(cells))
 
 
 def _column_of(words: Words) -> int:

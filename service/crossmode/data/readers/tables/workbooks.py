@@ -11,7 +11,7 @@ from crossmode.data.readers.sizes import check_expanded, check_objects, check_sh
 from crossmode.data.readers.tables.labelling import label
 from crossmode.data.readers.tables.layout import SAMPLE_COLUMNS, SAMPLE_ROWS, find_layout
 from crossmode.data.readers.tables.spelling import kind_of, tidy
-from crossmode.data.readers.tables.table import Table, split_cells, written
+from crossmode.data.readers.tables.table import Table, Words, split_cells, written
 from crossmode.data.readers.upload import Upload
 from crossmode.errors import InvalidInputError, TooLargeError, listing
 from crossmode.limits import Limits
@@ -55,7 +55,7 @@ def sheet_table(file: BinaryIO, name: str, options: TableOptions, limits: Limits
     names = None if layout.header is None else [tidy(written(c)) for c in rows[layout.header]]
     body = [row for row in rows[layout.first :] if any(tidy(written(cell)) for cell in row)]
     numbers, words = split_cells(body, sheet.width)
-    return Table(names, numbers, [*words.by_column()], notices=(*notices, *layout.notices))
+    return Table(names, numbers, Words.by_column([words]), notices=(*notices, *layout.notices))
 
 
 def _corner(rows: Sequence[Sequence[object]]) -> list[list[str]]:
