@@ -1,70 +1,28 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 
 from crossmode.analyses.jobs import model_table
-from crossmode.data.files import open_dataset, save_dataset
 from crossmode.errors import InvalidInputError
 from crossmode.execution.threads import local_work
-from crossmode.limits import Limits
-from crossmode.report.figures import reporter_of
+from tests.support.associate_jobs import (
+    AGE,
+    BASE,
+    CONFOUNDS,
+    GROUP,
+    GROUP_CONFOUND,
+    LABELS,
+    WITH_Y,
+    N,
+    X,
+    Y,
+    datasets,
+    every_method,
+    everything,
+    repeated,
+    spec_of,
+)
 from tests.support.association import column, correlations, label, planted, residuals
 from tests.support.studies import apply_to, dataset_from, dataset_of, plan_job, run_job, subject_ids
-
-N = 60
-X, Y = planted(N, 80, 4)
-GROUP = np.arange(N) % 3
-X = X + 2 * np.random.default_rng(1).normal(size=(3, 80))[GROUP]
-AGE = np.random.default_rng(2).normal(size=N)
-LABELS = {
-    "group": [f"g{g}" for g in GROUP],
-    "family": [f"f{row // 2}" for row in range(N)],
-    "age": AGE,
-}
-BASE = {"analysis": "associate", "x": {"dataset": "x"}, "permutations": 39, "bootstraps": 20}
-WITH_Y, GROUPS = {"y": {"dataset": "y"}}, {"groups": label("group")}
-CONFOUNDS = {"confounds": {"dataset": "labels", "columns": ["age"]}}
-METHODS = {
-    "pls": WITH_Y,
-    "pls in groups": WITH_Y | GROUPS,
-    "seed_pls": {"seeds": {"one": ["v0"], "region": ["v7?"]}},
-    "task_pls": GROUPS,
-    "contrast_pls": GROUPS | {"contrasts": {"trend": [-1, 0, 1], "bend": [1, -2, 1]}},
-    "contrast_pls of correlations": WITH_Y | {"contrasts": [[1, 1, 0, 0]]},
-    "multiblock_pls": WITH_Y | GROUPS,
-    "pls_da": GROUPS,
-    "cca": WITH_Y,
-    "cca with a ridge": WITH_Y | {"alpha": 100},
-    "pca": {},
-}
-every_method = pytest.mark.parametrize("name", METHODS)
-
-
-def spec_of(name, **fields):
-    return BASE | {"method": name.split()[0]} | METHODS[name] | fields
-
-
-def datasets(x=X, y=Y, **others):
-    return {
-        "x": dataset_of(x),
-        "y": dataset_of(y, prefix="y"),
-        "labels": dataset_of(LABELS),
-    } | others
-
-
-def everything(name):
-    held_out = {} if name == "pca" else {"cv": {"splits": 3}}
-    return spec_of(name, split_half=2, clusters=label("family"), **CONFOUNDS, **held_out)
-
-
-def peak_bytes(plan):
-    with local_work(threads=1) as work:
-        tracemalloc.start()
-        plan.run(work)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    return peak
 
 
 def assert_same_tables(ours, theirs, **tolerance):
@@ -247,16 +205,6 @@ def test_cca_of_wide_x_is_reduced_to_a_tenth_of_the_subjects_and_says_so():
     assert any("first 6 principal components" in notice for notice in plan.notices)
 
 
-def repeated(drop=0):
-    ids, condition = np.repeat(subject_ids(20), 3).tolist(), ["pre", "mid", "post"] * 20
-    keys = {"ids": ids[drop:], "condition": condition[drop:]}
-    group = ["a"] * 24 + ["b"] * 36
-    return {
-        "x": dataset_of(X[drop:], **keys),
-        "labels": dataset_of({"group": group[drop:]}, **keys),
-    }
-
-
 @pytest.mark.parametrize("centring", ["within_group", "within_condition", "grand", "interaction"])
 def test_each_centring_removes_its_own_effects(centring):
     spec = spec_of("task_pls", conditions=label("condition"), centring=centring, components=1)
@@ -314,125 +262,3 @@ def test_confounds_are_removed_from_both_sides():
     tables = run_job(spec_of("pls", **CONFOUNDS), **datasets()).tables
     expected = np.linalg.svdvals(correlations(residuals(Y, AGE), residuals(X, AGE)))
     np.testing.assert_allclose(tables["components"]["singular_value"], expected)
-
-
-@pytest.mark.parametrize(("n", "p", "share"), [(200, 40_000, 0.5), (6_000, 20, 60)])
-def test_wide_x_is_never_held_whole_and_tall_x_builds_no_n_by_n_matrix(tmp_path, n, p, share):
-    x, y = planted(n, p, 3)
-    mapped = open_dataset(tmp_path, save_dataset(dataset_of(x), tmp_path))
-    spec = spec_of("pls", components=1, cv={"splits": 2}, bootstraps=10)
-    plan = plan_job(spec, x=mapped, y=dataset_of(y, prefix="y"))
-    assert peak_bytes(plan) < min(share * x.nbytes, plan.design.memory_bytes)
-
-
-@pytest.mark.parametrize("name", ["pca", "cca"])
-def test_tall_x_with_families_and_confounds_is_held_only_a_few_times_over(name):
-    n = 16_000
-    x, y = planted(n, 190, 3)
-    labels = dataset_of({"family": np.arange(n) // 2, "age": x[:, 0] + y[:, 0]})
-    options = {
-        "clusters": label("family"),
-        "confounds": {"dataset": "labels", "columns": ["age"]},
-    }
-    spec = spec_of(name, components=1, permutations=2, bootstraps=2, cv=None, **options)
-    plan = plan_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"), labels=labels)
-    assert peak_bytes(plan) < 5 * x.nbytes
-
-
-def test_tall_multiblock_x_is_held_only_a_few_times_for_each_of_its_views():
-    n = 30_000
-    x, y = planted(n, 190, 17)
-    spec = spec_of("multiblock_pls", components=3, permutations=0, bootstraps=3, cv=None)
-    labels = dataset_of({"group": np.arange(n) % 2})
-    plan = plan_job(spec, x=dataset_of(x), y=dataset_of(y, prefix="y"), labels=labels)
-    assert peak_bytes(plan) < 6 * x.nbytes
-
-
-def two_components(second):
-    """The first 20 columns of X go with two scores, and the next 20 with two others."""
-    rng = np.random.default_rng(0)
-    latent = np.linalg.qr(rng.normal(size=(200, 2)))[0] * 200**0.5 * [1.5, 1.5 * second]
-    x, y = rng.normal(size=(200, 100)), rng.normal(size=(200, 6))
-    x[:, :40] += latent.repeat(20, axis=1)
-    y[:, :4] += latent.repeat(2, axis=1)
-    return run_job(spec_of("pls", bootstraps=100), x=dataset_of(x), y=dataset_of(y, prefix="y"))
-
-
-def test_components_of_equal_strength_say_so_and_name_the_variables_that_they_share():
-    result = two_components(second=1)
-    assert result.tables["components"]["tie"].to_pylist()[:3] == [1, 1, None]
-    assert any("Components 1 and 2 are so close" in notice for notice in result.notices)
-    found = column(result.tables["x_weights"], "joint_q_value")[:, 0] <= 0.05
-    assert found[:40].all()
-    assert found[40:].sum() <= 5
-    first = reporter_of(result).finding(result).paragraphs[0]
-    assert "Components 1 and 2 are too close in strength" in first
-    assert f"together involve {found.sum()} of 100" in first
-
-
-def test_components_that_stand_apart_have_no_joint_test():
-    result = two_components(second=0.4)
-    assert column(result.tables["x_weights"], "q_value").shape[1] == 2
-    assert "joint_q_value" not in result.tables["x_weights"].column_names
-
-
-def test_a_component_spread_thinly_over_x_says_why_no_variable_passes():
-    rng = np.random.default_rng(0)
-    y = rng.normal(size=(N, 1))
-    x = rng.normal(size=(N, 3000)) + 0.05 * y
-    result = run_job(spec_of("pls", bootstraps=100), **datasets(x, y))
-    assert any("spread over many variables" in notice for notice in result.notices)
-
-
-def one_small_group(size):
-    return {"labels": dataset_of({"group": ["rare"] * size + ["usual"] * (N - size)})}
-
-
-def test_a_small_cell_of_correlations_beside_a_large_one_gets_a_notice():
-    plan = plan_job(spec_of("pls in groups"), **datasets(**one_small_group(4)))
-    assert any("'rare' has 4 rows" in notice for notice in plan.notices)
-
-
-def indices(values, field="permutation_indices"):
-    return {field: {"dataset": "table"}}, {"table": dataset_of(np.array(values), ids=None)}
-
-
-NOISE = {"c": dataset_of(np.random.default_rng(0).normal(size=(N, N - 2)), prefix="c")}
-GROUP_CONFOUND = {"confounds": {"dataset": "labels", "columns": ["group"]}}
-CONDITIONS = {"conditions": label("condition")}
-REFUSALS = [
-    ("pls in groups", {}, one_small_group(1), "The cell 'rare' has 1 usable"),
-    ("pls in groups", {}, one_small_group(2), "every correlation in it is 1 or"),
-    (
-        "task_pls",
-        CONDITIONS,
-        repeated(drop=1),
-        "Subject 's00000' has no usable row in the condition 'pre'",
-    ),
-    ("task_pls", {"groups": None}, {}, "compares cells"),
-    ("task_pls", GROUP_CONFOUND, {}, "apart perfectly"),
-    ("task_pls", *indices(np.arange(N)[:, None]), "flips signs"),
-    ("pls_da", GROUP_CONFOUND, {}, "Nothing is left of 'group=g0'"),
-    ("pls_da", WITH_Y, {}, "one label"),
-    ("contrast_pls", {"contrasts": {"short": [1, -1]}}, {}, "'short' has 2 weights, and needs 3"),
-    ("contrast_pls", {"contrasts": [[1, 1, 0]]}, {}, "must sum to 0"),
-    ("seed_pls", {"seeds": ["absent"]}, {}, "'absent' matches no column"),
-    ("cca", {"alpha": 0}, {}, "fits any data perfectly"),
-    ("pca", {"cv": {"splits": 3}}, {}, "does not take `cv`"),
-    ("cca", GROUPS, {}, "does not take `groups`"),
-    ("pls", {"y": None}, {}, "needs `y`"),
-    ("pls", {"components": 5}, {}, "at most 4"),
-    ("pls", {"confounds": {"dataset": "c"}}, NOISE, "58 confound term"),
-    ("pls", {"bootstraps": 1}, {}, "no spread"),
-    ("pls", {"permutations": Limits().max_resamples + 1}, {}, "past the limit"),
-    ("pls", {"networks": {"dataset": "labels", "network_column": "group"}}, {}, "places none"),
-    ("pls", *indices(np.ones((N - 1, 2))), "59 × 2"),
-    ("pls", *indices(np.ones((N, 2))), "Set `first_row`"),
-    ("pls", *indices(np.full((N, 2), N + 1), "bootstrap_indices"), "Resample 1 .* has 61"),
-]
-
-
-@pytest.mark.parametrize(("name", "fields", "data", "message"), REFUSALS)
-def test_a_design_that_cannot_be_analysed_is_refused_at_once(name, fields, data, message):
-    with pytest.raises(InvalidInputError, match=message):
-        plan_job(spec_of(name, **fields), **datasets(**data) if "x" not in data else data)
