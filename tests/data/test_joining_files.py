@@ -279,14 +279,6 @@ def test_time_points_and_phase_directions_in_ids_are_one_subjects(forms):
     assert (found.n_rows, found.n_subjects, found.notices) == (24, 12, [])
 
 
-@pytest.mark.parametrize("forms", [("S{}a", "S{}b"), ("S{}-1", "S{}-2"), ("S{}.1", "S{}.2")])
-def test_ids_that_come_in_pairs_are_pointed_out(forms):
-    [notice] = two_scans_each(*forms).notices
-    assert f"'{forms[0].format(100)}', '{forms[1].format(100)}'" in notice
-    assert "`clusters`" in notice
-    assert not two_scans_each("1-{}", "2-{}").notices
-
-
 @pytest.mark.parametrize("form", ["{}.5%", "{} mg", "{}y", "${}"])
 def test_numbers_with_a_unit_are_not_taken_for_categories(form):
     x = read("id,a\n" + "".join(f"s{row},{row / 2}\n" for row in range(60)))

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from crossmode.analyses import associate, predict
 from crossmode.analyses.analysis import Analysis, Design
 from crossmode.analyses.assembly import assemble, assemble_like
-from crossmode.analyses.copies import copied_rows
+from crossmode.analyses.relatives import with_relatives_clustered
 from crossmode.analyses.result import Findings, FittedModel, Provenance, Result
 from crossmode.analyses.spec import AnalysisSpec, NewSubjects
 from crossmode.core.parallel import Work
@@ -44,7 +44,7 @@ class Plan:
             n_subjects=self.subjects.n_subjects,
             tables={**findings.tables, **_subject_tables(self.subjects)},
             models=findings.models,
-            notices=[*self.notices, *copied_rows(self.subjects), *findings.notices],
+            notices=[*self.notices, *findings.notices],
             geometry=self.subjects.geometry,
         )
 
@@ -52,7 +52,7 @@ class Plan:
 def prepare(spec: AnalysisSpec, catalogue: Catalogue, limits: Limits) -> Plan:
     """Select, join, fill in defaults and check, with no computing."""
     opened = _OpenedDatasets(catalogue)
-    subjects = assemble(spec, opened, limits)
+    subjects = with_relatives_clustered(assemble(spec, opened, limits))
     design = ANALYSES[spec.analysis].design(spec, subjects, opened, limits)
     if design.memory_bytes > limits.max_job_memory_bytes:
         raise InvalidInputError(

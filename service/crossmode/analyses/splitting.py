@@ -71,10 +71,13 @@ def independent_units(subjects: Subjects) -> Indices:
     if cluster is None:
         return subjects.subject
     # A subject who was seen in two clusters ties them together.
-    units = cluster.codes
-    while not np.array_equal(
-        tied := _least_in(_least_in(units, subjects.subject), cluster.codes), units
-    ):
+    return linked(cluster.codes, subjects.subject)
+
+
+def linked(sets: Indices, other_sets: Indices) -> Indices:
+    """Number the smallest sets of rows that keep the sets of both numberings whole."""
+    units = sets
+    while not np.array_equal(tied := least_in(least_in(units, other_sets), sets), units):
         units = tied
     return np.unique(units, return_inverse=True)[1]
 
@@ -112,7 +115,7 @@ def _filled(cv: CrossValidation, subjects: Subjects, n_units: int) -> CrossValid
     return cv.model_copy(update={"scheme": scheme, **defaults.get(scheme, {})})
 
 
-def _least_in(values: Indices, sets: Indices) -> Indices:
+def least_in(values: Indices, sets: Indices) -> Indices:
     """For each row, the least value among the rows of its set."""
     least = np.full(sets.max() + 1, values.max())
     np.minimum.at(least, sets, values)
@@ -150,11 +153,12 @@ def _own_folds(folds: Factor, units: Indices, subjects: Subjects) -> list[Split]
             f"'{folds.name}' has the single value {listing(folds.levels)}; folds need two or more.",
             "cv.folds",
         )
-    if len(torn := np.flatnonzero(_least_in(folds.codes, units) != folds.codes)):
+    if len(torn := np.flatnonzero(least_in(folds.codes, units) != folds.codes)):
         raise InvalidInputError(
             f"The folds in '{folds.name}' part {listing(subjects.keys['id'].take(torn).unique())} "
             "from other rows of the same subject or cluster, which would leak into the test set. "
-            "Give each subject and cluster one fold.",
+            "Give each subject and cluster one fold. Without `clusters`, rows with the same X are "
+            "a cluster, and so are ids such as S100a and S100b.",
             "cv.folds",
         )
     names = [level.casefold() for level in folds.levels]

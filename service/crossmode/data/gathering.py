@@ -12,7 +12,6 @@ from crossmode.core.arrays import Indices, Mask
 from crossmode.data.blocks import Block, Blocks, Catalogue, JoinOptions, KeyedReference, Label
 from crossmode.data.columns import Columns, cells_at
 from crossmode.data.dataset import Cells, KeyRole
-from crossmode.data.ids import describe_relatives
 from crossmode.data.join import Joined, join
 from crossmode.data.mismatches import refuse_other_orders, refuse_rival_ids
 from crossmode.data.selection import find_column, require_column, select
@@ -54,8 +53,6 @@ class Gathered:
         sources = open_sources(references | labels, repeats, catalogue)
         joined, rows, notices = _line_up(sources, optional, repeats, options.join == "position")
         ids = joined.keys(joined.codes)["id"]
-        if optional != "y" and not any(field.startswith("clusters") for field in labels):
-            notices += describe_relatives(ids)
         columns: dict[str, list[Columns]] = {side: [] for side in blocks}
         for side, own in blocks.items():
             for field, block in own.items():

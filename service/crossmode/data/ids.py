@@ -54,19 +54,17 @@ def without_visits(ids: pa.Array) -> dict[KeyRole, pa.Array]:
     return {"id": pc.coalesce(subjects, ids), "session": visits.fill_null("n/a")}
 
 
-def describe_relatives(ids: pa.Array) -> list[str]:
-    """A notice if the first of these sorted ids come in sets, as S100a and S100b do."""
+def shared_stems(ids: pa.ChunkedArray) -> Indices | None:
+    """A number for each stem, if the first of these sorted ids come in sets: S100a, S100b."""
     first = ids[:200].unique().to_pylist()
     parts = [found for each in first if (found := _STEM_AND_ENDING.fullmatch(each))]
     stems = Counter(found[1] for found in parts)
     shared = [found[0] for found in parts if stems[found[1]] > 1]
     few_endings = len({found[2] for found in parts}) <= MOST_ENDINGS
     if not few_endings or len(stems) < FEWEST_STEMS or 2 * len(shared) <= len(first):
-        return []
-    return [
-        f"The ids {listing(shared, 4)} were taken for independent subjects. If they are repeats or "
-        "relatives, name a column with what they share as `clusters`, or results will be too good."
-    ]
+        return None
+    pattern = f"^{_STEM_AND_ENDING.pattern}$"
+    return _numbered(pc.replace_substring_regex(ids.combine_chunks(), pattern, r"\1"))
 
 
 def _lowered(texts: pa.Array) -> pa.Array:

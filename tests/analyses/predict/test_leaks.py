@@ -58,3 +58,11 @@ def test_neither_test_scores_nor_other_test_rows_change_a_prediction(case, p):
     after, others_after = first_row_predictions()
     np.testing.assert_allclose(after, before, atol=1e-8)
     assert not np.allclose(others_after, others_before)
+
+
+def test_a_score_that_is_in_x_in_other_units_is_traced_to_its_column():
+    x, y = study(80, 30, 2)
+    assert not any("almost perfectly" in n for n in predict_job(x, y, ["auto"]).notices)
+    x[:, 17] = 12 * y[:, 1]
+    notice = predict_job(x, y, ["pls", "auto"]).notices[-1]
+    assert "predicts 'y1' almost perfectly from 'x17' alone" in notice
