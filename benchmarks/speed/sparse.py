@@ -31,7 +31,7 @@ from crossmode.core.sparse.mode_search import X_PENALTIES
 from crossmode.core.sparse.modes import Coupling, Penalties, sparse_modes
 from crossmode.core.sparse.rrr import sparse_rrr
 from crossmode.core.sparse.tuning import PENALTIES
-from crossmode.core.splits import kfold_splits
+from crossmode.core.splits import Split, kfold_splits
 from crossmode.core.standardise import Standardiser, standardise
 from crossmode.limits import available_cores
 
@@ -41,7 +41,8 @@ PEER_PATH_END, WHOLE_PATH_END = 0.04, PENALTIES[-1]
 # cca-zoo's own is 1e-6.
 PEER_TOLERANCE = 1e-3
 NEW_SUBJECTS, BOOTSTRAPS, PEER_BOOTSTRAPS = 1_000, 500, 10
-# At ten times the size the peer is told the penalty too, and fits fewer bootstraps.
+# At ten times the size, the peer tunes on one inner fold alone. For `associate` it is told the
+# penalty, and fits fewer bootstraps.
 LARGE_SHAPES, LARGE_PEER_BOOTSTRAPS = ("wide×10", "tall×10"), 2
 CHECKED_PENALTY = 0.3
 OURS = {
@@ -111,19 +112,23 @@ def _zoo(method: str, rank: int, share: float, z: np.ndarray, y: np.ndarray):
     return _ipls(rank, share * np.abs(z.T @ y).max() / len(z), (*z.shape, y.shape[1]))
 
 
-def _tuned_zoo(method: str, rank: int, z: np.ndarray, y: np.ndarray):
+def _inner_folds(z: np.ndarray) -> list[Split]:
+    return kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0)
+
+
+def _tuned_zoo(method: str, rank: int, z: np.ndarray, y: np.ndarray, n_folds: int = INNER_FOLDS):
     """The peer is told the rank, and all its modes share one penalty."""
     shares = np.geomspace(0.9, 0.9 * PEER_PATH_END, len(X_PENALTIES))
     models = [_zoo(method, rank, share, z, y) for share in shares]
     errors = np.zeros(len(models))
-    for fold in kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0):
+    for fold in _inner_folds(z)[:n_folds]:
         parts, observed = (z[fold.train], y[fold.train], z[fold.test]), y[fold.test]
         errors += [np.square(observed - _read_out(model, *parts)).sum() for model in models]
     return models[errors.argmin()]
 
 
-def _tuned_net(z: np.ndarray, y: np.ndarray, end: float) -> MultiTaskElasticNetCV:
-    folds = [(f.train, f.test) for f in kfold_splits(np.arange(len(z)), INNER_FOLDS, seed=0)]
+def _tuned_net(z: np.ndarray, y: np.ndarray, end: float, n_folds: int) -> MultiTaskElasticNetCV:
+    folds = [(f.train, f.test) for f in _inner_folds(z)[:n_folds]]
     net = MultiTaskElasticNetCV(l1_ratio=1, alphas=len(PENALTIES), eps=end, cv=folds)
     return net.fit(z, y)
 
@@ -149,17 +154,19 @@ def predict(method: str, shape: str) -> Comparison:
     (x_scaler, z), (y_scaler, w) = (Standardiser.fit_apply(side[train]) for side in (x, y))
     new_z, new_w = x_scaler.apply(new_x), y_scaler.apply(new_y)
     ours, predictions = OURS[method]().fit(z, w), []
+    n_folds = 1 if shape in LARGE_SHAPES else INNER_FOLDS
 
     def peer() -> None:
         if method == "sparse_rrr":
             end = WHOLE_PATH_END if shape == "small" else PEER_PATH_END
-            predictions.append(_tuned_net(z, w, end).predict(new_z))
+            predictions.append(_tuned_net(z, w, end, n_folds).predict(new_z))
         else:
-            model = _tuned_zoo(method, max(ours.parameters_["rank"], 1), z, w)
+            model = _tuned_zoo(method, max(ours.parameters_["rank"], 1), z, w, n_folds)
             predictions.append(_read_out(model, z, w, new_z))
 
     with _as_peer():
-        check_agreement(method, z, w)
+        if shape not in LARGE_SHAPES:
+            check_agreement(method, z, w)
         peer_seconds = _seconds(peer) * SPLITS / available_cores()
     return Comparison(
         f"`predict`, {SPLITS} folds; R² {ours.score(new_z, new_w):.3f}",
@@ -214,13 +221,12 @@ def associate(method: str, shape: str) -> Comparison:
     )
 
 
-USUAL_SHAPES = ("small", "wide", "square", "tall")
 ROWS = {
     f"{method}-{shape}{suffix}": partial(measure, method, shape)
-    for measure, suffix, methods, shapes in [
-        (predict, "", PEERS, USUAL_SHAPES),
-        (associate, "-associate", list(PEERS)[1:], USUAL_SHAPES + LARGE_SHAPES),
+    for measure, suffix, methods in [
+        (predict, "", PEERS),
+        (associate, "-associate", list(PEERS)[1:]),
     ]
     for method in methods
-    for shape in shapes
+    for shape in SHAPES
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def read_records(upload: Upload) -> Dataset:
     records = _records(_text(upload), upload.file.name)
     names: dict[str, None] = {}
     blocks, words, n_rows = [], [], 0
-    while batch := list(islice(records, BATCH_RECORDS)):
+    for batch in batched(records, BATCH_RECORDS, strict=False):
         known = list(names)
         if not (alike := all(list(record) == known for record in batch)):
             names |= dict.fromkeys(chain.from_iterable(batch))
