@@ -28,8 +28,8 @@ def ledoit_wolf(regression: Regression) -> tuple[float, float]:
     """Shrink YᵀY by this share toward this multiple of I (Ledoit and Wolf 2004)."""
     y, values = regression.y, regression.y_spectrum.eigenvalues
     # Constant targets would drag the mean variance down.
-    n_targets = max(np.count_nonzero(y.any(axis=0)), 1)
-    mean, squares = float(values.sum()) / n_targets, float(values @ values)
+    n_targets = int(np.count_nonzero(y.any(axis=0))) or 1
+    mean, squares = values.sum() / n_targets, values @ values
     distance = squares - n_targets * mean**2
     noise = np.square(np.einsum("ij,ij->i", y, y)).sum() - squares / len(y)
     return (float(max(noise, 0) / distance) if distance > max(noise, 0) else 1.0), float(mean)
