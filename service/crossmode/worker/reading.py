@@ -8,6 +8,7 @@ from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
 import numpy as np
+import pyarrow as pa
 
 from crossmode.data.readers.upload import Arrival, Upload
 from crossmode.errors import InvalidInputError, TooLargeError, UnavailableError
@@ -79,6 +80,8 @@ def _explained() -> Iterator[None]:
 
 def _read(store: Store, folder: Path, upload: Upload) -> Record:
     keep_freed_blocks()
+    # Arrow's own allocator would fault in memory that glibc already has, and keep it.
+    pa.set_memory_pool(pa.system_memory_pool())
     return read_into(folder, upload)
 
 
