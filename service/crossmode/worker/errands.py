@@ -72,7 +72,7 @@ class Errands:
 def _serve(parent: Parent, settings: Settings) -> None:
     store = Store(settings)
 
-    def run[Made](errand: Callable[..., Any], *arguments: Any) -> Any:
+    def run(errand: Callable[..., Any], *arguments: Any) -> Any:
         if not isinstance(made := errand(store, *arguments), Iterator):
             return made
         for part in made:
