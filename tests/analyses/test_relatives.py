@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from crossmode.errors import InvalidInputError
 from crossmode.report.figures import reporter_of
 from tests.support.prediction import column, predict_job, study
 from tests.support.studies import dataset_of, plan_job, run_job
@@ -75,14 +74,14 @@ def test_the_clusters_are_exactly_the_sets_of_equal_rows(seed):
     assert (clusters.codes == clusters.codes[:, None]).tolist() == equal
 
 
-def test_clusters_that_part_two_copies_are_refused():
+@pytest.mark.parametrize("fields", [{"clusters": BY_PERSON}, {"cv": {"folds": BY_PERSON}}])
+def test_the_users_own_clusters_or_folds_may_part_two_copies_and_a_notice_says_so(fields):
     x, y = study(40, 20, 2)
     x[30] = x[5]
-    person = {"person": [f"p{row}" for row in range(40)]}
-    with pytest.raises(InvalidInputError, match="'s00005', 's00030' have exactly the same X"):
-        predict_job(x, y, ["ridge"], others=person, clusters=BY_PERSON)
-    person["person"][30] = "p5"
-    assert predict_job(x, y, ["ridge"], others=person, clusters=BY_PERSON).n_subjects == 40
+    others = {"person": [f"p{row // 5}" for row in range(40)]}
+    result = predict_job(x, y, ["ridge"], others=others, **fields)
+    (notice,) = (notice for notice in result.notices if "same X" in notice)
+    assert "'s00005', 's00030' have exactly the same X, and your clusters or folds" in notice
 
 
 def test_subjects_who_agree_on_a_few_ratings_are_no_copies():

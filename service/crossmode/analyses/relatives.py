@@ -10,7 +10,7 @@ from crossmode.core.parallel import generator
 from crossmode.core.tiles import TiledMatrix
 from crossmode.data.ids import shared_stems
 from crossmode.data.subjects import Factor, Subjects
-from crossmode.errors import InvalidInputError, listing
+from crossmode.errors import listing
 
 FIRST_COLUMNS, TILE_CELLS = 16, 2**20
 # Two subjects do not agree by chance in this many different values.
@@ -18,8 +18,8 @@ TELLING_VALUES = 8
 
 
 def with_relatives_clustered(subjects: Subjects) -> Subjects:
-    """Copies of one X, and ids such as S100a and S100b, are clusters if the spec has none."""
-    ids, units = subjects.keys["id"], independent_units(subjects)
+    """Copies of one X, and ids such as S100a and S100b, are clusters unless the spec decides."""
+    ids, units = subjects.keys["id"], (given := independent_units(subjects))
     links = {"have exactly the same X": _same_x(subjects.x, units)}
     if not subjects.clusters:
         links["differ only in their endings"] = shared_stems(ids)
@@ -28,22 +28,23 @@ def with_relatives_clustered(subjects: Subjects) -> Subjects:
         if sets is None or not len(apart := np.flatnonzero(least_in(units, sets) != units)):
             continue
         found = f"The ids {listing(ids.filter(sets == sets[apart[0]]).unique(), 4)} {reason}"
-        if subjects.clusters:
-            raise InvalidInputError(
-                f"{found}, but `clusters` would let one be tested on the other. Leave the copies "
-                "out, or give them one cluster.",
-                "clusters",
+        if subjects.clusters or "cv.folds" in subjects.factors:
+            notices.append(
+                f"{found}, and your clusters or folds may part them. If they are one person or "
+                "family, results will be too good."
             )
+            continue
         units = linked(units, sets)
         notices.append(
             f"{found}. All such rows were kept together, as a family is, in splits and resamples. "
             "To say otherwise who belongs together, give `clusters`."
         )
-    if not notices:
+    subjects = replace(subjects, notices=[*subjects.notices, *notices])
+    if units is given:
         return subjects
     names = ids.take(np.unique(units, return_index=True)[1]).to_pylist()
     factors = subjects.factors | {"clusters.0": Factor("relatives", names, units)}
-    return replace(subjects, factors=factors, notices=[*subjects.notices, *notices])
+    return replace(subjects, factors=factors)
 
 
 def _same_x(x: TiledMatrix, units: Indices) -> Indices | None:

@@ -157,8 +157,7 @@ def _own_folds(folds: Factor, units: Indices, subjects: Subjects) -> list[Split]
         raise InvalidInputError(
             f"The folds in '{folds.name}' part {listing(subjects.keys['id'].take(torn).unique())} "
             "from other rows of the same subject or cluster, which would leak into the test set. "
-            "Give each subject and cluster one fold. Without `clusters`, rows with the same X are "
-            "a cluster, and so are ids such as S100a and S100b.",
+            "Give each subject and cluster one fold.",
             "cv.folds",
         )
     names = [level.casefold() for level in folds.levels]
