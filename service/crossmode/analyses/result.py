@@ -24,7 +24,8 @@ class Provenance(BaseModel, frozen=True):
     versions: dict[str, str]
 
 
-class ModelCard(BaseModel, frozen=True):
+# Its many names are all different, so a cache of strings would only slow its reading.
+class ModelCard(BaseModel, frozen=True, cache_strings="keys"):
     """All of a fitted model but its arrays."""
 
     analysis: str

@@ -58,8 +58,9 @@ def select(
     if dropped:
         columns = [name for name in columns if name not in dropped]
     words = {name for name in dataset.labels.text if not dataset.ranges[0, dataset.positions[name]]}
-    words |= {key.column for key in dataset.labels.keys.values()}
-    words = words.intersection(columns)
+    if columns is not dataset.columns:
+        words |= {key.column for key in dataset.labels.keys.values()}
+        words = words.intersection(columns)
     passed = set() if take_text else words - named - declared
     notices = []
     # A table with nothing but text is a table of categories.
@@ -71,7 +72,7 @@ def select(
         raise InvalidInputError(
             f"`{field}` selects no column. Its dataset has {listing(dataset.names)}.", field
         )
-    if keys := numeric & words - dataset.positions.keys():
+    if keys := {name for name in numeric & words if name not in dataset.positions}:
         raise InvalidInputError(
             f"{listing(keys)} is a key of the rows, so it can only be a category. To use it as a "
             "quantity, copy it to a column of another name.",
