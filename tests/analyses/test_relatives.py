@@ -26,7 +26,9 @@ def test_noise_that_is_there_twice_is_neither_predicted_nor_associated(jitter, e
     data = noise_twice(jitter, endings)
     result = run_job(RIDGE, **data)
     assert column(result, "summary", "r2").max() < 0.1
-    assert any("kept together" in notice for notice in result.notices)
+    (notice,) = (notice for notice in result.notices if "kept together" in notice)
+    assert f"'S100{endings[0]}', 'S100{endings[1]}'" in notice
+    assert "`clusters`" in notice
     result = run_job(SIDES | {"analysis": "associate", "bootstraps": 20}, **data)
     assert column(result, "components", "p_value")[0] > 0.05
     assert column(result, "components", "cv_correlation")[0] < 0.4

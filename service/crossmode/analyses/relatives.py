@@ -19,16 +19,16 @@ TELLING_VALUES = 8
 
 def with_relatives_clustered(subjects: Subjects) -> Subjects:
     """Copies of one X, and ids such as S100a and S100b, are clusters unless the spec decides."""
-    ids, units = subjects.keys["id"], (given := independent_units(subjects))
+    ids, units = subjects.keys["id"], independent_units(subjects)
     links = {"have exactly the same X": _same_x(subjects.x, units)}
     if not subjects.clusters:
         links["differ only in their endings"] = shared_stems(ids)
-    notices = []
+    notices, overruled = [], bool(subjects.clusters) or "cv.folds" in subjects.factors
     for reason, sets in links.items():
         if sets is None or not len(apart := np.flatnonzero(least_in(units, sets) != units)):
             continue
         found = f"The ids {listing(ids.filter(sets == sets[apart[0]]).unique(), 4)} {reason}"
-        if subjects.clusters or "cv.folds" in subjects.factors:
+        if overruled:
             notices.append(
                 f"{found}, and your clusters or folds may part them. If they are one person or "
                 "family, results will be too good."
@@ -40,7 +40,7 @@ def with_relatives_clustered(subjects: Subjects) -> Subjects:
             "To say otherwise who belongs together, give `clusters`."
         )
     subjects = replace(subjects, notices=[*subjects.notices, *notices])
-    if units is given:
+    if overruled or not notices:
         return subjects
     names = ids.take(np.unique(units, return_index=True)[1]).to_pylist()
     factors = subjects.factors | {"clusters.0": Factor("relatives", names, units)}

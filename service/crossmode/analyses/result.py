@@ -11,8 +11,6 @@ from pydantic import BaseModel, JsonValue
 from crossmode.data.geometry import Geometry
 from crossmode.data.subjects import Inputs
 
-# A dataclass of arrays, such as a standardiser.
-
 
 class Provenance(BaseModel, frozen=True):
     """What it takes to get the same numbers again."""
@@ -44,7 +42,7 @@ class FittedModel:
     arrays: Mapping[str, NDArray[Any]]
 
     def part[Part](self, prefix: str, kind: type[Part]) -> Part:
-        """What `flattened` stored under this prefix."""
+        """What `flattened` stored under this prefix: a dataclass, such as a standardiser."""
         return kind(*(self.arrays[f"{prefix}_{each.name}"] for each in fields(cast(Any, kind))))
 
 

@@ -64,5 +64,5 @@ def test_a_score_that_is_in_x_in_other_units_is_traced_to_its_column():
     x, y = study(80, 30, 2)
     assert not any("almost perfectly" in n for n in predict_job(x, y, ["auto"]).notices)
     x[:, 17] = 12 * y[:, 1]
-    notice = predict_job(x, y, ["pls", "auto"]).notices[-1]
+    (notice,) = (n for n in predict_job(x, y, ["pls", "auto"]).notices if "almost perfectly" in n)
     assert "predicts 'y1' almost perfectly from 'x17' alone" in notice
